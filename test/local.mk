@@ -1,0 +1,27 @@
+include test/unit/local.mk
+include test/model/local.mk
+include test/memory/local.mk
+include test/mpi/local.mk
+include test/dat/local.mk
+include test/faults/local.mk
+
+EXTRA_DIST += test/run-cmocka
+
+.PHONY: unit-programs model-programs test-programs check-unit check-threaded check-model
+unit-programs: $(UNIT_TESTS)
+model-programs: $(MODEL_TESTS)
+test-programs: $(EXTRA_PROGRAMS)
+
+check-unit: $(UNIT_TESTS)
+	@$(srcdir)/test/run-cmocka $^
+check-threaded: $(THREADED_TESTS)
+	@$(srcdir)/test/run-cmocka $^
+check-model: $(MODEL_TESTS)
+	@$(srcdir)/test/run-cmocka $^
+
+if HAVE_CMOCKA
+check-local: check-unit check-model
+else
+check-local:
+	@echo "SKIP: unit and model tests (cmocka is missing: install libcmocka-dev)"
+endif
