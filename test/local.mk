@@ -20,8 +20,8 @@ check-model: $(MODEL_TESTS)
 	@$(srcdir)/test/run-cmocka $^
 
 if HAVE_CMOCKA
-check-local: check-unit check-model
+check-local: check-unit check-model check-mpi
 else
-check-local:
+check-local: check-mpi
 	@echo "SKIP: unit and model tests (cmocka is missing: install libcmocka-dev)"
 endif
