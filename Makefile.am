@@ -9,7 +9,7 @@ AM_CPPFLAGS = -D_GNU_SOURCE -iquote $(top_builddir) -iquote $(top_srcdir) \
 COMMON_CFLAGS = -std=gnu11 -pthread -Wall -Wextra $(SANITIZER)
 AM_CFLAGS = $(COMMON_CFLAGS) -fvisibility=hidden -fno-plt -Wconversion -Wshadow -Wstrict-prototypes \
 	-Wmissing-prototypes $(WERROR)
-TEST_CFLAGS = $(COMMON_CFLAGS) $(CMOCKA_CFLAGS)
+TEST_CFLAGS = $(COMMON_CFLAGS) -Wno-unused-parameter $(CMOCKA_CFLAGS)
 PLUGIN_LDFLAGS = -module -avoid-version -shared
 
 plugin_LTLIBRARIES =

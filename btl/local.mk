@@ -1,3 +1,5 @@
+EXTRA_DIST += btl/common/atomic.h
+
 include btl/rdma/local.mk
 include btl/verbs/local.mk
 include btl/dat/local.mk
