@@ -2,61 +2,35 @@
 /* Message contents, and receive buffers that notice a write past either end. */
 #include "test/mpi/suite/suite.h"
 
+#include "tools/common/pattern.h"
+
 #include <stdlib.h>
-#include <string.h>
 
 enum { LINE = 64, GUARD_BYTE = 0xa5 };
 
-static uint64_t scramble(uint64_t value)
-{
-    value *= UINT64_C(0x9e3779b97f4a7c15);
-    return value ^ (value >> 29);
-}
-
 uint64_t seed_of(int from, int to, size_t serial)
 {
-    return scramble(scramble(((uint64_t)from << 32 | (uint32_t)to) + 1) + serial);
+    return ferry_pattern_scramble(ferry_pattern_scramble(((uint64_t)from << 32 | (uint32_t)to) + 1) + serial);
 }
 
 void pattern_fill(void *buffer, size_t size, uint64_t seed)
 {
-    unsigned char *bytes = buffer;
-    size_t whole = size - size % sizeof(uint64_t);
-    uint64_t word;
-
-    for (size_t at = 0; at < whole; at += sizeof(word)) {
-        word = scramble(seed + at);
-        memcpy(bytes + at, &word, sizeof(word));
-    }
-    word = scramble(seed + whole);
-    memcpy(bytes + whole, &word, size - whole);
-}
-
-static void check_bytes(const unsigned char *bytes, size_t size, size_t at, uint64_t word)
-{
-    unsigned char expected[sizeof(word)];
-
-    memcpy(expected, &word, sizeof(word));
-    for (size_t i = 0; i < sizeof(word) && at + i < size; i++)
-        if (bytes[at + i] != expected[i])
-            fail("byte %zu of %zu is 0x%02x, expected 0x%02x", at + i, size, bytes[at + i], expected[i]);
+    ferry_pattern_fill(buffer, size, seed);
 }
 
 void pattern_check(const void *buffer, size_t size, uint64_t seed)
 {
-    const unsigned char *bytes = buffer;
-    size_t whole = size - size % sizeof(uint64_t);
+    size_t at = ferry_pattern_mismatch(buffer, size, seed);
+    size_t length = size - at < sizeof(uint64_t) ? size - at : sizeof(uint64_t);
+    unsigned long long expected = 0;
+    unsigned long long found = 0;
 
-    for (size_t at = 0; at < whole; at += sizeof(uint64_t)) {
-        uint64_t word;
-
-        memcpy(&word, bytes + at, sizeof(word));
-        if (word != scramble(seed + at)) {
-            check_bytes(bytes, size, at, scramble(seed + at));
-            fail("bytes %zu to %zu of %zu arrived after their transfer had completed", at, at + 7, size);
-        }
-    }
-    check_bytes(bytes, size, whole, scramble(seed + whole));
+    if (at == size)
+        return;
+    ferry_pattern_fill(&expected, length, seed + at);
+    memcpy(&found, (const char *)buffer + at, length);
+    fail("the word at byte %zu of %zu was wrong: it is now %016llx, expected %016llx", at, size, found,
+         expected);
 }
 
 struct guarded guarded_new(size_t size, size_t misalignment)
