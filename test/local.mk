@@ -7,8 +7,9 @@ include test/faults/local.mk
 
 EXTRA_DIST += test/run-cmocka
 
-.PHONY: unit-programs model-programs test-programs check-unit check-threaded check-model
+.PHONY: unit-programs threaded-programs model-programs test-programs check-unit check-threaded check-model
 unit-programs: $(UNIT_TESTS)
+threaded-programs: $(THREADED_TESTS)
 model-programs: $(MODEL_TESTS)
 test-programs: $(EXTRA_PROGRAMS)
 
