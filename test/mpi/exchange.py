@@ -2,7 +2,7 @@
 
 import random
 
-from mpi4py import MPI  # type: ignore[import,unused-ignore]
+from mpi4py import MPI
 
 world = MPI.COMM_WORLD
 after = (world.rank + 1) % world.size
