@@ -28,9 +28,6 @@ uint32_t ferry_host_job_size(void);
 uint32_t ferry_host_local_size(void);
 uint32_t ferry_host_local_rank(void);
 
-/* Writes, for example, "rank 3 on node7". */
-void ferry_host_name_peer(uint64_t id, char *name, size_t size);
-
 /* Before the fence in MPI_Init. */
 bool ferry_host_publish(const char *key, const void *data, size_t size);
 /* Copies at most `size` bytes of what that rank published, and returns how many. Asking for a key that it did

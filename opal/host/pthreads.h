@@ -22,6 +22,10 @@ typedef pthread_key_t opal_tsd_key_t;
 #define opal_thread_internal_cond_signal pthread_cond_signal
 #define opal_tsd_get(key, value) (*(value) = pthread_getspecific(key), 0)
 #define opal_tsd_set pthread_setspecific
-#define opal_thread_yield sched_yield
+
+static inline void opal_thread_yield(void)
+{
+    sched_yield();
+}
 
 #endif

@@ -27,5 +27,7 @@ void ferry_host_register_gathered(const mca_base_component_t *component, const c
 /* Another component's variable, or `otherwise` if it is not registered or has another type. */
 const char *ferry_host_text_variable(const char *name, const char *otherwise);
 bool ferry_host_flag_variable(const char *name, bool otherwise);
+/* Sets another component's flag, unless the user has. */
+void ferry_host_prefer_flag(const char *name, bool value);
 
 #endif
