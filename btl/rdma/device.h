@@ -150,6 +150,8 @@ struct ferry_rail_ops {
     /* Has the next completion make `event_fd` readable. */
     void (*arm)(struct ferry_rail *rail);
     void (*watch_shared)(struct ferry_rail *rail, uint32_t limit);
+    /* The device's own name for the status of a failed completion. NULL where that is verbs' name. */
+    const char *(*explain)(const struct ibv_wc *completion);
     /* Every queue pair has been destroyed. Destroys the listeners and queues, so that their buffers can be
      * unpinned. The rail's memory and its domain stay until the device that opened them is closed. */
     void (*close)(struct ferry_rail *rail);
