@@ -176,8 +176,10 @@ struct ferry_rail {
     uint32_t megabits;          /* per second */
     bool is_near;               /* no rail is nearer to this rank. Rails are listed best first. */
     bool is_up;
-    bool is_dead;     /* set with `port_changed`, for good: the device or a shared queue had a fatal event */
-    bool has_atomics; /* exact among themselves, and in the host's byte order */
+    bool is_dead; /* set with `port_changed`, for good: the device or a shared queue had a fatal event */
+    bool needs_watchdog; /* iWARP: a silent link is not noticed for many minutes, so the engine watches for
+                            that */
+    bool has_atomics;    /* exact among themselves, and in the host's byte order */
     bool atomics_global; /* exact against processors and other adapters too */
     int event_fd; /* readable while `service` has something to read; -1 if there is no such descriptor */
 

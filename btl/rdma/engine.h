@@ -32,6 +32,7 @@ struct ferry_rdma_host {
     uint64_t id;       /* this rank, unique among all jobs that it may meet */
     uint64_t token;    /* random: a request to connect must hold it */
     size_t frag_extra; /* bytes for the user behind each struct ferry_frag, zeroed when it is made */
+    size_t pin_budget; /* the memlock limit, or 0: the engine's buffers grow by choice to half of it */
     bool may_sleep;    /* a write into a polled ring would not wake this rank, so it offers none */
 
     uint64_t (*now)(void *context);
@@ -66,6 +67,7 @@ struct ferry_frag {
     struct ferry_pool *pool;
     const struct ferry_block *block; /* NULL if the buffer is not registered */
     uint32_t holds;    /* by the user, by the peer until it acknowledges, by each request in flight */
+    bool is_waiting;   /* for task.done */
     uint32_t capacity; /* of the payload */
     struct ferry_task task;
 };
@@ -152,14 +154,23 @@ void ferry_rdma_defer(struct ferry_rdma *engine, struct ferry_task *task);
 bool ferry_rdma_expose(struct ferry_rdma *engine, struct ferry_region *region, bool adapter_atomics);
 void ferry_rdma_withdraw(struct ferry_rdma *engine, struct ferry_region *region);
 
-/* If so, every rank must send its atomics on that region through ferry_rdma_start, the owner and its host's
- * too. If not, the owner's processor applies them, and so may any other processor that can reach the word. */
+/* If so, every rank must send its 64-bit atomics on that region through ferry_rdma_start, the owner and its
+ * host's too. If not, the owner's processor applies them, and so may any other processor that can reach the
+ * word. */
 static inline bool ferry_key_needs_adapter(const struct ferry_remote_key *key)
 {
     return key->flags & FERRY_KEY_ADAPTER_ATOMICS;
 }
 
 enum ferry_op_kind { FERRY_OP_PUT, FERRY_OP_GET, FERRY_OP_ATOMIC };
+
+/* The engine's: a part of a put or get, or an atomic. */
+struct ferry_piece {
+    struct ferry_queued queued;
+    struct ferry_op *op;
+    size_t offset, length;
+    uint32_t failures;
+};
 
 /* A one-sided operation. It is done when its effect is visible to everyone, at either end. The user owns it,
  * fills in task.done and the fields down to `atomic`, and leaves it alone until then. */
@@ -174,8 +185,8 @@ struct ferry_op {
     struct ferry_atomic atomic;
     uint64_t result; /* the word's old value */
 
-    size_t started;      /* bytes that pieces have been made for */
-    uint32_t unfinished; /* pieces */
+    struct ferry_piece whole; /* what has not been split off */
+    uint32_t unfinished;      /* pieces */
 };
 
 void ferry_rdma_start(struct ferry_peer *peer, struct ferry_op *op);

@@ -15,7 +15,7 @@ struct ferry_rdma_settings {
     bool use_message_coalescing;
     int atomics;
     int64_t stripe_size;
-    int64_t recovery_timeout; /* seconds */
+    int64_t link_timeout, recovery_timeout; /* seconds */
 };
 
 extern const struct ferry_options ferry_rdma_options;

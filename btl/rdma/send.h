@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The fast path for a message that is packed in place: reserve, fill ferry_frag_payload, commit. */
+#ifndef FERRY_BTL_RDMA_SEND_H
+#define FERRY_BTL_RDMA_SEND_H
+
+#include "btl/rdma/state.h"
+
+struct ferry_frag *ferry_rdma_reserve_slow(struct ferry_peer *peer, size_t length);
+void ferry_rdma_commit_slow(struct ferry_peer *peer, struct ferry_frag *frag, uint8_t tag, size_t length);
+void ferry_link_post_failed(struct ferry_link *link, int error);
+
+/* Returns NULL unless the message can go at once. To give the fragment up unsent, use ferry_rdma_free. */
+FERRY_INLINE struct ferry_frag *ferry_rdma_reserve(struct ferry_peer *peer, size_t length)
+{
+    struct ferry_pool *pool = &peer->engine->pools[FERRY_POOL_SMALL];
+    struct ferry_queued *free = pool->free;
+    if (ferry_unlikely(length >= peer->channel->fast_below || !free))
+        return ferry_rdma_reserve_slow(peer, length);
+    pool->free = free->next;
+    return ferry_frag_of(free);
+}
+
+/* The caller's hold on the fragment becomes the peer's. */
+FERRY_INLINE void ferry_channel_send_fast(struct ferry_channel *channel, struct ferry_frag *frag, uint8_t tag,
+                                          size_t length)
+{
+    struct ferry_header *header = frag->header;
+    struct ferry_link *link = channel->link;
+    struct ibv_send_wr *bad;
+    ferry_header_fill(header, FERRY_KIND_USER, tag, length);
+    header->sequence = ferry_le16(channel->sequence++);
+    header->counts = ferry_counts_swap(channel->told = channel->counts);
+    ferry_queue_push(&channel->unacknowledged, &frag->queued);
+    channel->packets++;
+    link->posted++;
+    if (ferry_unlikely(!--channel->fast_left))
+        channel->fast_below = 0;
+    channel->engine->counters.messages++;
+    channel->engine->counters.bytes += length;
+    channel->fast_element.addr = (uintptr_t)header;
+    channel->fast_element.length = (uint32_t)(sizeof *header + length);
+    int error = link->qp->post_send(link->qp->send_queue, &channel->fast_request, &bad);
+    if (ferry_unlikely(error))
+        ferry_link_post_failed(link, error);
+}
+
+/* Sends the message and ends the caller's hold. `length` is at most what was reserved. */
+FERRY_INLINE void ferry_rdma_commit(struct ferry_peer *peer, struct ferry_frag *frag, uint8_t tag,
+                                    size_t length)
+{
+    if (ferry_likely(length < peer->channel->fast_below))
+        ferry_channel_send_fast(peer->channel, frag, tag, length);
+    else
+        ferry_rdma_commit_slow(peer, frag, tag, length);
+}
+
+#endif
