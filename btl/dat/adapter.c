@@ -73,7 +73,8 @@ static bool is_adequate(const struct attributes *attributes, char *why)
     if (!affirms(attributes, "DAT_IB_RDMA_READ", "TRUE") || adapter->max_rdma_read_per_ep_in < 1 ||
         adapter->max_rdma_read_per_ep_out < 1)
         return ferry_because(why, "its provider has no RDMA read. %s", remedy);
-    if (adapter->max_dto_per_ep < LEAST_SEND_DEPTH || !adapter->max_message_size || !adapter->max_rdma_size)
+    if (adapter->max_dto_per_ep < LEAST_SEND_DEPTH * FERRY_DAT_REQUEST_SLACK || !adapter->max_message_size ||
+        !adapter->max_rdma_size)
         return ferry_because(why, "its queues are too small. %s", remedy);
     return true;
 }

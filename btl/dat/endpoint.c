@@ -13,7 +13,7 @@ static void fill_contract(struct ferry_dat_endpoint *endpoint, const struct ferr
     qp->post_receive = ferry_dat_post_receive;
     qp->send_queue = qp->receive_queue = (struct ibv_qp *)(void *)endpoint;
     qp->receive_number = ++rail->last_number;
-    qp->send_depth = FERRY_MIN((uint32_t)FERRY_SEND_DEPTH, rail->most_requests);
+    qp->send_depth = FERRY_MIN((uint32_t)FERRY_SEND_DEPTH, rail->most_requests / FERRY_DAT_REQUEST_SLACK);
     qp->inline_size = sizeof((struct ferry_dat_slot){0}.data);
     qp->has_atomics = rail->address.traits & peer->traits & FERRY_DAT_ATOMICS;
     qp->largest_piece = FERRY_MIN(ferry_le32(rail->address.largest_piece), ferry_le32(peer->largest_piece));
@@ -54,7 +54,8 @@ static bool create_handle(struct ferry_dat_endpoint *endpoint, uint32_t receive_
                               .max_rdma_size = endpoint->qp.largest_piece,
                               .qos = DAT_QOS_BEST_EFFORT,
                               .max_recv_dtos = (DAT_COUNT)FERRY_MAX(receive_depth, 1),
-                              .max_request_dtos = (DAT_COUNT)endpoint->qp.send_depth,
+                              .max_request_dtos =
+                                  (DAT_COUNT)endpoint->qp.send_depth * FERRY_DAT_REQUEST_SLACK,
                               .max_recv_iov = rail->shared.handle ? 2 : 1,
                               .max_request_iov = endpoint->tag_size ? 2 : 1,
                               .max_rdma_read_in = read_depth,

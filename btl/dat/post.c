@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Turns the engine's work requests into DAT's posts.
  *
- * A queue completes in order and the engine never overfills it, so works and slots are reused in turn. */
+ * The engine never posts a whole queue's depth past an unfinished request, so works and slots are reused in
+ * turn. */
 #include "btl/dat/rail.h"
 
 #include <errno.h>

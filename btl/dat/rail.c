@@ -8,7 +8,7 @@
 enum {
     /* In a small job a queue for each peer costs less memory than a shared one, and never runs dry. */
     MOST_RANKS_UNSHARED = 16,
-    USUAL_RECEIVE_DEPTH = 128,
+    USUAL_RECEIVE_DEPTH = 32,
     ENDPOINTS_FOR_EACH_RANK = 4,
     SPARE_RANKS = 4,
     MOST_DISPATCHER_DEPTH = 256 * 1024,

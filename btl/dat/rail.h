@@ -59,7 +59,13 @@ struct ferry_dat_dispatcher {
     uint32_t room; /* entries that no queue has claimed */
 };
 
-enum { FERRY_DAT_MOST_DISPATCHERS = 64 };
+enum {
+    FERRY_DAT_MOST_DISPATCHERS = 64,
+    /* libdapl counts every request after the last one to complete as pending, and on soft iWARP a read
+     * completes after the sends behind it. So an endpoint is made this many times deeper than the engine is
+     * told. */
+    FERRY_DAT_REQUEST_SLACK = 2,
+};
 
 struct ferry_dat_rail {
     struct ferry_rail rail;
