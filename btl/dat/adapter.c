@@ -142,6 +142,7 @@ static bool learn(struct ferry_dat_rail *rail, char *why)
              named(&attributes, "DAT_IB_PORT_NUMBER", "1"));
     rail->most_requests = (uint32_t)attributes.adapter.max_dto_per_ep;
     rail->most_events = (uint32_t)attributes.adapter.max_evd_qlen;
+    rail->rail.needs_watchdog = ferry_dat_is_iwarp(rail);
     rail->rail.has_atomics = rail->address.traits & FERRY_DAT_ATOMICS;
     rail->domain.most_pins = (uint64_t)FERRY_MAX(attributes.adapter.max_lmrs, 0);
     return true;

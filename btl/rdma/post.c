@@ -99,8 +99,13 @@ static const char *meaning_of(enum ibv_wc_status status)
 
 FERRY_COLD void ferry_link_completion_failed(struct ferry_link *link, const struct ibv_wc *completion)
 {
-    ferry_link_break(link, FERRY_LOSS_CLOSED, "%s (completion status %d, vendor code %#x)",
-                     meaning_of(completion->status), (int)completion->status, completion->vendor_err);
+    const struct ferry_rail_ops *ops = link->port->rail->ops;
+    const char *meaning = meaning_of(completion->status);
+    if (ops->explain)
+        ferry_link_break(link, FERRY_LOSS_CLOSED, "%s (%s)", meaning, ops->explain(completion));
+    else
+        ferry_link_break(link, FERRY_LOSS_CLOSED, "%s (completion status %d, vendor code %#x)", meaning,
+                         (int)completion->status, completion->vendor_err);
 }
 
 static bool is_held(const struct ferry_link *link, uint16_t position)
