@@ -27,6 +27,7 @@ static struct ferry_dat_endpoint *allocate(struct ferry_dat_rail *rail, uint32_t
     if (!endpoint)
         return NULL;
     endpoint->rail = rail;
+    endpoint->made_at = rail->now;
     endpoint->library = &rail->library;
     endpoint->receive_mask = ring_size - 1;
     ferry_list_init(&endpoint->link);

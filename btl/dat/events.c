@@ -2,8 +2,11 @@
 /* Connection events and alarms. They are first noted in their endpoints, and told to the engine later, since
  * the engine may make and free endpoints while it is being told. */
 #include "btl/dat/rail.h"
+#include "opal/base/clock.h"
 
-#include <string.h>
+/* No transport gives up on a request sooner than this. Soft iWARP waits 10 s. */
+#define SHORTEST_TIMEOUT (5 * FERRY_SECOND)
+#define LONGEST_CONFIRMATION (2 * FERRY_SECOND)
 
 static const struct ferry_dat_ending dropped = {
     FERRY_LOSS_CLOSED, "the peer dropped the request (DAT_CONNECTION_EVENT_PEER_REJECTED)"};
@@ -25,8 +28,12 @@ static const struct ferry_dat_ending not_made = {
     FERRY_LOSS_UNREACHABLE, "the provider could not connect (DAT_CONNECTION_EVENT_BROKEN)"};
 static const struct ferry_dat_ending timed_out = {FERRY_LOSS_SILENCE,
                                                   "no answer (DAT_CONNECTION_EVENT_TIMED_OUT)"};
-static const struct ferry_dat_ending unreachable = {
-    FERRY_LOSS_UNREACHABLE, "no route or no answer (DAT_CONNECTION_EVENT_UNREACHABLE)"};
+static const struct ferry_dat_ending unreachable = {FERRY_LOSS_UNREACHABLE,
+                                                    "no route (DAT_CONNECTION_EVENT_UNREACHABLE)"};
+static const struct ferry_dat_ending unanswered = {FERRY_LOSS_SILENCE,
+                                                   "no answer (DAT_CONNECTION_EVENT_UNREACHABLE)"};
+static const struct ferry_dat_ending unconfirmed = {FERRY_LOSS_CLOSED,
+                                                    "DAT_CONNECTION_EVENT_ESTABLISHED did not come"};
 static const struct ferry_dat_ending failed = {FERRY_LOSS_LOCAL,
                                                "the endpoint failed (DAT_ASYNC_ERROR_EP_BROKEN)"};
 
@@ -40,7 +47,7 @@ static const struct ferry_dat_ending *ending_of(const struct ferry_dat_endpoint 
         if (endpoint->is_accepted)
             return &gave_up;
         /* The socket provider says this of any failure to connect, a cut link included. */
-        return strcmp(endpoint->rail->address.provider, "SCM") == 0 ? &no_socket : &no_listener;
+        return ferry_dat_uses_sockets(endpoint->rail) ? &no_socket : &no_listener;
     case DAT_CONNECTION_EVENT_ACCEPT_COMPLETION_ERROR:
         return &not_completed;
     case DAT_CONNECTION_EVENT_DISCONNECTED:
@@ -48,7 +55,8 @@ static const struct ferry_dat_ending *ending_of(const struct ferry_dat_endpoint 
     case DAT_CONNECTION_EVENT_TIMED_OUT:
         return &timed_out;
     case DAT_CONNECTION_EVENT_UNREACHABLE:
-        return &unreachable;
+        /* Only the time tells a missing route from a peer that is computing. */
+        return endpoint->rail->now - endpoint->made_at < SHORTEST_TIMEOUT ? &unreachable : &unanswered;
     default:
         return endpoint->is_shaking_hands ? &not_made : &broken;
     }
@@ -109,6 +117,17 @@ void ferry_dat_gather(struct ferry_dat_rail *rail)
     }
 }
 
+/* Ending such a connection also makes libdapl forget the record that swallowed its event. */
+static void end_unconfirmed(struct ferry_dat_rail *rail)
+{
+    for (uint32_t at = 0; at <= rail->endpoints.mask; at++) {
+        struct ferry_dat_endpoint *endpoint = rail->endpoints.entries[at].value;
+        if (endpoint && endpoint->is_accepted && endpoint->is_shaking_hands && !endpoint->ending &&
+            rail->now - endpoint->made_at >= LONGEST_CONFIRMATION)
+            concerned(rail, endpoint->handle)->ending = &unconfirmed;
+    }
+}
+
 static void tell_answer(struct ferry_dat_endpoint *endpoint)
 {
     const struct ferry_rail_upcalls *upcalls = endpoint->rail->rail.upcalls;
@@ -161,17 +180,21 @@ static void tell_port(struct ferry_dat_rail *rail)
 bool ferry_dat_service(struct ferry_rail *base, uint64_t now)
 {
     struct ferry_dat_rail *rail = ferry_dat_rail_of(base);
+    bool was_absent = now - rail->now >= SHORTEST_TIMEOUT;
+    rail->now = now;
     ferry_dat_gather(rail);
+    if (rail->may_lose_events && rail->handshakes)
+        end_unconfirmed(rail);
     if (rail->port_is_stale)
         tell_port(rail);
     for (struct ferry_list *link; (link = ferry_list_take(&rail->newsworthy));)
         tell(FERRY_CONTAINER(link, struct ferry_dat_endpoint, link));
-    ferry_dat_take_requests(rail, true);
+    ferry_dat_take_requests(rail, was_absent);
     if (rail->shared.is_low) {
         rail->shared.is_low = false;
         rail->shared.limit = 0;
         base->upcalls->shared_low(base);
     }
-    ferry_dat_reap(rail, now);
+    ferry_dat_reap(rail);
     return rail->handshakes > 0;
 }

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A rail's queues and its listener, from start to close. */
 #include "btl/dat/rail.h"
+#include "opal/base/clock.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -11,6 +12,7 @@ enum {
     USUAL_RECEIVE_DEPTH = 32,
     ENDPOINTS_FOR_EACH_RANK = 4,
     SPARE_RANKS = 4,
+    REPEATS_OF_A_CALL = 16, /* they pile up while this rank computes */
     MOST_DISPATCHER_DEPTH = 256 * 1024,
 };
 
@@ -52,10 +54,10 @@ static void close_rail(struct ferry_rail *base)
     struct ferry_dat_rail *rail = ferry_dat_rail_of(base);
     if (rail->listener) {
         rail->is_stuck = !ferry_dat_reap_all(rail);
-        ferry_dat_take_requests(rail, false);
+        ferry_dat_drop_requests(rail);
         rail->library.psp_free(rail->listener);
         rail->listener = DAT_HANDLE_NULL;
-        ferry_dat_take_requests(rail, false);
+        ferry_dat_drop_requests(rail);
     }
     if (rail->is_stuck)
         return;
@@ -116,10 +118,9 @@ static uint32_t dispatcher_depth(const struct ferry_dat_rail *rail, const struct
     return (uint32_t)FERRY_MIN(depth, FERRY_MIN(rail->most_events, MOST_DISPATCHER_DEPTH));
 }
 
-static bool make_dispatcher(struct ferry_dat_rail *rail, uint32_t ranks, DAT_EVD_FLAGS kind,
+static bool make_dispatcher(struct ferry_dat_rail *rail, uint32_t depth, DAT_EVD_FLAGS kind,
                             DAT_EVD_HANDLE *handle, char *why)
 {
-    uint32_t depth = FERRY_MIN(ferry_dat_event_depth(ranks), rail->most_events);
     DAT_RETURN status =
         rail->library.evd_create(rail->adapter, (DAT_COUNT)depth, DAT_HANDLE_NULL, kind, handle);
     if (status == DAT_SUCCESS)
@@ -152,13 +153,17 @@ static bool listen_in_range(struct ferry_dat_rail *rail, const struct ferry_dat_
 
 bool ferry_dat_start(struct ferry_dat_rail *rail, const struct ferry_dat_plan *plan, char *why)
 {
+    uint32_t most = FERRY_MIN(rail->most_events, MOST_DISPATCHER_DEPTH);
+    uint32_t event_depth = FERRY_MIN(ferry_dat_event_depth(plan->ranks), most);
+    rail->request_depth = FERRY_MIN(event_depth * REPEATS_OF_A_CALL, most);
     try_sharing(rail, plan);
     rail->dispatcher_depth = dispatcher_depth(rail, plan);
     if (!ferry_dat_claim(rail, 0, why) ||
-        !make_dispatcher(rail, plan->ranks, DAT_EVD_CONNECTION_FLAG, &rail->connections, why) ||
-        !make_dispatcher(rail, plan->ranks, DAT_EVD_CR_FLAG, &rail->requests, why) ||
+        !make_dispatcher(rail, event_depth, DAT_EVD_CONNECTION_FLAG, &rail->connections, why) ||
+        !make_dispatcher(rail, rail->request_depth, DAT_EVD_CR_FLAG, &rail->requests, why) ||
         !listen_in_range(rail, plan->settings, why))
         return false;
+    rail->now = ferry_clock_now(); /* requests may wait from here on, and the first service can be far off */
     rail->rail.poll = ferry_dat_poll;
     rail->rail.completions = (struct ibv_cq *)(void *)rail;
     rail->rail.ops = &ops;
@@ -178,10 +183,10 @@ void ferry_dat_free_rail(struct ferry_dat_rail *rail)
     }
     if (rail->zone)
         rail->library.pz_free(rail->zone);
-    if (rail->library.ia_close(rail->adapter, DAT_CLOSE_GRACEFUL_FLAG) != DAT_SUCCESS) {
-        ferry_log(&rail->log, FERRY_DETAIL, "%s was still in use, and is closed abruptly", rail->rail.name);
-        rail->library.ia_close(rail->adapter, DAT_CLOSE_ABRUPT_FLAG);
-    }
+    /* A request that expired leaves objects in libdapl, over which an abrupt close would abort. */
+    if (rail->library.ia_close(rail->adapter, DAT_CLOSE_GRACEFUL_FLAG) != DAT_SUCCESS)
+        ferry_log(&rail->log, FERRY_DETAIL, "%s stays open: its provider still holds something",
+                  rail->rail.name);
     ferry_table_release(&rail->endpoints);
     free(rail->stash.entries);
     free(rail);

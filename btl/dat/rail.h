@@ -13,6 +13,8 @@
 #include "opal/base/list.h"
 #include "opal/base/table.h"
 
+#include <string.h>
+
 /* Registered memory of the device's own. */
 struct ferry_dat_area {
     void *memory;
@@ -87,17 +89,20 @@ struct ferry_dat_rail {
     uint32_t most_requests, most_events; /* in one queue */
     bool port_is_stale;                  /* an alarm has come since the port was last queried */
     bool has_overflowed;
-    bool is_stuck; /* it holds an endpoint that cannot be freed */
+    bool may_lose_events; /* an answer to a request has failed */
+    bool is_stuck;        /* it holds an endpoint that cannot be freed */
 
     DAT_IA_HANDLE adapter;
     DAT_PZ_HANDLE zone;
     DAT_PSP_HANDLE listener;
     DAT_EVD_HANDLE requests, connections, alarms;
+    uint32_t request_depth;
 
     struct ferry_table endpoints; /* by handle */
     struct ferry_list newsworthy; /* endpoints with something to tell the engine */
     struct ferry_list retired;    /* destroyed by the engine, and not freed yet */
     uint32_t last_number, handshakes;
+    uint64_t now; /* at the last service */
 };
 
 struct ferry_dat_ending {
@@ -120,7 +125,8 @@ struct ferry_dat_endpoint {
     struct ferry_dat_greeting answer;
     const struct ferry_dat_ending *ending;
     struct ferry_list link; /* in `newsworthy` or `retired` */
-    uint64_t quiet_since;   /* when it was first seen retired and disconnected, or 0 */
+    uint64_t made_at;
+    uint64_t quiet_since; /* when it was first seen retired and disconnected, or 0 */
 
     struct ferry_dat_rail *rail;
     struct ferry_dat_dispatcher *dispatcher;
@@ -142,6 +148,11 @@ static inline struct ferry_dat_endpoint *ferry_dat_endpoint_of(struct ferry_qp *
 static inline bool ferry_dat_is_iwarp(const struct ferry_dat_rail *rail)
 {
     return rail->address.traits & FERRY_DAT_IWARP;
+}
+
+static inline bool ferry_dat_uses_sockets(const struct ferry_dat_rail *rail)
+{
+    return strcmp(rail->address.provider, "SCM") == 0;
 }
 
 static inline DAT_LMR_TRIPLET ferry_dat_segment(const struct ibv_sge *element)
@@ -229,8 +240,9 @@ struct ferry_qp *ferry_dat_accept(struct ferry_rail *base, void *request, const 
                                   const struct ferry_address *remote, const struct ferry_hello_bytes *hello,
                                   char *why);
 void ferry_dat_refuse(struct ferry_rail *base, void *request, const struct ferry_hello_bytes *hello);
-/* Passes the waiting requests to the engine, or drops them. */
-void ferry_dat_take_requests(struct ferry_dat_rail *rail, bool are_wanted);
+/* Passes the waiting requests to the engine. `was_absent` says that some may have waited for many seconds. */
+void ferry_dat_take_requests(struct ferry_dat_rail *rail, bool was_absent);
+void ferry_dat_drop_requests(struct ferry_dat_rail *rail);
 
 /* events.c */
 
@@ -244,7 +256,7 @@ bool ferry_dat_service(struct ferry_rail *base, uint64_t now);
 void ferry_dat_fence(struct ferry_qp *qp);
 void ferry_dat_destroy(struct ferry_qp *qp);
 /* Frees the retired endpoints that are safe to free. */
-void ferry_dat_reap(struct ferry_dat_rail *rail, uint64_t now);
+void ferry_dat_reap(struct ferry_dat_rail *rail);
 /* Frees them all, after a bounded wait. Returns false if one had to be left to the process's exit. */
 bool ferry_dat_reap_all(struct ferry_dat_rail *rail);
 

@@ -54,7 +54,7 @@ static void hang_up(struct ferry_dat_endpoint *endpoint)
 static void settle_acceptance(struct ferry_dat_endpoint *endpoint)
 {
     int naps = 0;
-    for (; naps < MOST_NAPS && is_pending(state_of(endpoint)); naps++)
+    for (; !endpoint->ending && naps < MOST_NAPS && is_pending(state_of(endpoint)); naps++)
         usleep(NAP_MICROSECONDS);
     DAT_EP_STATE state = state_of(endpoint);
     if (state == DAT_EP_STATE_CONNECTED)
@@ -101,15 +101,15 @@ static bool would_flush_when_freed(const struct ferry_dat_endpoint *endpoint)
     return ferry_dat_is_iwarp(endpoint->rail) && !endpoint->has_failed && has_receives(endpoint);
 }
 
-void ferry_dat_reap(struct ferry_dat_rail *rail, uint64_t now)
+void ferry_dat_reap(struct ferry_dat_rail *rail)
 {
     ferry_list_for_each_safe (link, &rail->retired) {
         struct ferry_dat_endpoint *endpoint = FERRY_CONTAINER(link, struct ferry_dat_endpoint, link);
         if (!endpoint->quiet_since) {
             if (!endpoint->is_refusal)
                 hang_up(endpoint);
-            endpoint->quiet_since = has_stopped(endpoint) ? now : 0;
-        } else if (now - endpoint->quiet_since >= grace && !would_flush_when_freed(endpoint) &&
+            endpoint->quiet_since = has_stopped(endpoint) ? rail->now : 0;
+        } else if (rail->now - endpoint->quiet_since >= grace && !would_flush_when_freed(endpoint) &&
                    ferry_dat_stash(rail)) {
             ferry_dat_free_handle(endpoint);
             if (ferry_dat_stash(rail))
@@ -121,7 +121,7 @@ void ferry_dat_reap(struct ferry_dat_rail *rail, uint64_t now)
 static bool stop_all(struct ferry_dat_rail *rail)
 {
     bool have_stopped = true;
-    ferry_dat_take_requests(rail, false);
+    ferry_dat_drop_requests(rail);
     ferry_dat_gather(rail);
     ferry_list_for_each (link, &rail->retired) {
         struct ferry_dat_endpoint *endpoint = FERRY_CONTAINER(link, struct ferry_dat_endpoint, link);
