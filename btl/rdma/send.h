@@ -9,15 +9,25 @@ struct ferry_frag *ferry_rdma_reserve_slow(struct ferry_peer *peer, size_t lengt
 void ferry_rdma_commit_slow(struct ferry_peer *peer, struct ferry_frag *frag, uint8_t tag, size_t length);
 void ferry_link_post_failed(struct ferry_link *link, int error);
 
-/* Returns NULL unless the message can go at once. To give the fragment up unsent, use ferry_rdma_free. */
-FERRY_INLINE struct ferry_frag *ferry_rdma_reserve(struct ferry_peer *peer, size_t length)
+/* Whether ferry_rdma_reserve_fast and then ferry_channel_send_fast may be used for a message. */
+FERRY_INLINE bool ferry_rdma_is_fast(const struct ferry_peer *peer, size_t length)
+{
+    return length < peer->channel->fast_below && peer->engine->pools[FERRY_POOL_SMALL].free;
+}
+
+FERRY_INLINE struct ferry_frag *ferry_rdma_reserve_fast(struct ferry_peer *peer)
 {
     struct ferry_pool *pool = &peer->engine->pools[FERRY_POOL_SMALL];
     struct ferry_queued *free = pool->free;
-    if (ferry_unlikely(length >= peer->channel->fast_below || !free))
-        return ferry_rdma_reserve_slow(peer, length);
     pool->free = free->next;
     return ferry_frag_of(free);
+}
+
+/* Returns NULL unless the message can go at once. To give the fragment up unsent, use ferry_rdma_free. */
+FERRY_INLINE struct ferry_frag *ferry_rdma_reserve(struct ferry_peer *peer, size_t length)
+{
+    return ferry_likely(ferry_rdma_is_fast(peer, length)) ? ferry_rdma_reserve_fast(peer)
+                                                          : ferry_rdma_reserve_slow(peer, length);
 }
 
 /* The caller's hold on the fragment becomes the peer's. */

@@ -55,7 +55,7 @@ const struct ferry_options ferry_rdma_options = {"btl", options, FERRY_COUNT_OF(
 static const struct ferry_counter counters[] = {
     COUNTER(peers, "Peers contacted over RDMA"),
     COUNTER(messages, "Messages sent over RDMA"),
-    COUNTER(bytes, "Bytes in those messages"),
+    COUNTER(bytes, "Bytes carried over RDMA by messages, puts, gets and atomics"),
     COUNTER(ring_messages, "Messages written into eager rings"),
     COUNTER(coalesced_messages, "Messages that shared a packet"),
     COUNTER(credit_stalls, "Times that messages began to wait for credits or for the send queue"),
