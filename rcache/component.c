@@ -39,6 +39,7 @@ static struct ferry_rcache_settings settings;
 static struct ferry_caches family;
 static struct ferry_watch watch;
 static struct ferry_list named_caches = {&named_caches, &named_caches};
+static uint64_t memlock;
 static const bool always = true;
 static const bool *threaded = &opal_uses_threads;
 
@@ -162,6 +163,9 @@ static void open_family(void)
     ferry_caches_init(&family, &watcher, threaded);
     family.asks_watcher = has_other_threads();
     ferry_watch_init(&watch, mode, &family.releases, &ferry_host_log);
+    memlock = ferry_memlock_raise();
+    if (ferry_memlock_is_waived())
+        memlock = FERRY_UNLIMITED;
     opal_progress_register_lp(progress);
 }
 
@@ -196,9 +200,6 @@ static void module_finalize(mca_rcache_base_module_t *base)
 
 static void apply_limits(struct ferry_cache *cache, struct ferry_rcache_limits limits)
 {
-    uint64_t memlock = ferry_memlock_raise();
-    if (ferry_memlock_is_waived())
-        memlock = FERRY_UNLIMITED;
     /* Registrations that overlap cost the kernel memory each time, so they must not pile up without end. */
     if (!limits.most_pinned_bytes)
         limits.most_pinned_bytes = 2 * (uint64_t)sysconf(_SC_PHYS_PAGES) * family.page_size;
