@@ -35,6 +35,7 @@ AC_CHECK_HEADER([opal_config.h], [],
 CPPFLAGS=$saved_CPPFLAGS
 
 AC_SUBST([OMPI_CPPFLAGS])
-AC_SUBST([OPAL_LIBS], ["$OMPI_LDFLAGS -lopen-pal"])
+# A plug-in reaches OPAL through libmpi, whose name is the same in 4.1 and 5.0, so that it can load in either and decline.
+AC_SUBST([OPAL_LIBS], ["$OMPI_LDFLAGS -Wl,--push-state,--no-as-needed,-lmpi,--pop-state"])
 AC_SUBST([MPI_LIBS], ["$("$MPICC" --showme:link)"])
 ])

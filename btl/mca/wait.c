@@ -68,25 +68,30 @@ static void sleep_on(struct pollfd *fds, unsigned count, uint64_t nanoseconds)
     ppoll(fds, count, &limit, NULL);
 }
 
+/* Returns false, without sleeping, if the shared-memory transport has work. */
+static bool sleep_with_bell(struct pollfd *fds, unsigned count, uint64_t nanoseconds)
+{
+    bool is_idle = ferry_shm_module_arm();
+    fds[count] = (struct pollfd){.fd = ferry_shm_module_bell(), .events = POLLIN};
+    if (is_idle)
+        sleep_on(fds, count + 1, nanoseconds);
+    ferry_shm_module_disarm();
+    return is_idle;
+}
+
 static int nap_armed(uint64_t nanoseconds)
 {
     struct pollfd fds[FERRY_MAX_RAILS + 1];
-    int rail_fds[FERRY_MAX_RAILS], happened = 0;
-    unsigned count = 0;
-    if (ferry_btl.rdma_module) {
-        for (unsigned rails = ferry_rdma_module_arm(rail_fds); count < rails; count++)
-            fds[count] = (struct pollfd){.fd = rail_fds[count], .events = POLLIN};
-        happened = ferry_rdma_module_progress();
-    }
-    if (ferry_btl.shm_module)
-        fds[count++] = (struct pollfd){.fd = ferry_shm_module_bell(), .events = POLLIN};
-    if (!happened && (!ferry_btl.shm_module || ferry_shm_module_arm()))
-        sleep_on(fds, count, nanoseconds);
+    int rail_fds[FERRY_MAX_RAILS];
+    unsigned count = ferry_btl.rdma_module ? ferry_rdma_module_arm(rail_fds) : 0;
+    int happened = count ? ferry_rdma_module_progress() : 0;
+    for (unsigned i = 0; i < count; i++)
+        fds[i] = (struct pollfd){.fd = rail_fds[i], .events = POLLIN};
+    if (!happened && ferry_btl.shm_module)
+        happened = !sleep_with_bell(fds, count, nanoseconds);
     else if (!happened)
-        sched_yield();
-    if (ferry_btl.shm_module && !happened)
-        ferry_shm_module_disarm();
-    if (ferry_btl.rdma_module)
+        sleep_on(fds, count, nanoseconds);
+    if (count)
         ferry_rdma_wake(ferry_rdma_module.engine);
     return happened;
 }

@@ -6,3 +6,8 @@ libhost_la_SOURCES = opal/host/btl.h opal/host/event.c opal/host/event.h opal/ho
 	opal/host/ompi.h opal/host/process.c opal/host/process.h opal/host/pthreads.h opal/host/variables.c \
 	opal/host/variables.h
 libhost_la_LIBADD = libparams.la $(EVENT_LIBS)
+
+UNIT_TESTS += test/unit/params
+test_unit_params_SOURCES = test/unit/params.c test/unit/unit.h
+test_unit_params_CFLAGS = $(TEST_CFLAGS)
+test_unit_params_LDADD = libparams.la libbase.la $(CMOCKA_LIBS)

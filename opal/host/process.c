@@ -16,6 +16,18 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Only one series has each of these, and the plug-in must load in the other too, to be able to decline. */
+#if OPAL_MAJOR_VERSION >= 5
+#pragma weak PMIx_Get
+#pragma weak PMIx_Put
+#pragma weak PMIx_Value_free
+#pragma weak opal_pmix_convert_jobid
+#else
+#pragma weak opal_pmix
+#pragma weak opal_value_t_class
+#pragma weak opal_value_unload
+#endif
+
 /* The modex macros mix signed and unsigned sizes. */
 #pragma GCC diagnostic ignored "-Wconversion"
 #pragma GCC diagnostic ignored "-Wsign-conversion"
