@@ -71,9 +71,9 @@ struct ferry_shm_completion {
     void *endpoint, *local_handle, *context, *data;
 };
 
-/* Each copies `key` and `completion`, and returns OPAL_SUCCESS, or OPAL_ERR_OUT_OF_RESOURCE if malloc fails.
- * The callback comes once the effect is visible at both ends: from progress, never from these calls. It may
- * call opal_progress. Local memory needs no registration. */
+/* Each copies `key` and `completion`, and returns OPAL_SUCCESS, or OPAL_ERR_OUT_OF_RESOURCE if progress is
+ * due first. The callback comes once the effect is visible at both ends: from progress, never from these
+ * calls. It may call opal_progress. Local memory needs no registration. */
 int ferry_shm_module_put(struct ferry_shm_peer *peer, void *local, uint64_t remote,
                          const struct ferry_shm_key *key, size_t length,
                          const struct ferry_shm_completion *completion);

@@ -14,8 +14,9 @@ static const struct ferry_option options[] = {
      .help = "Messages that a sender puts through the shared queue before it takes a ring"},
     {OPTION(shm_single_copy, CHOICE, "auto"), .choices = "auto,none",
      .help = "Whether ranks may read and write each other's memory by cross-memory attach"},
-    {OPTION(shm_cooperate, FLAG, "true"),
-     .help = "Ask a peer on the same host to share the work of a put or get, if it is inside MPI"},
+    {OPTION(shm_bulk, CHOICE, "auto"), .choices = "auto,pipeline,share,alone",
+     .help = "How a put or get on one host is copied: by both ranks through a ring, by both with "
+             "cross-memory attach, or by its origin alone; auto measures the first two"},
     {OPTION(shm_map_alloc_mem, FLAG, "true"),
      .help = "Map the MPI_Alloc_mem memory of peers on the same host, and copy from and to it directly"},
 };

@@ -7,6 +7,12 @@
 #include "opal/base/option.h"
 
 enum ferry_shm_single_copy { FERRY_SHM_SINGLE_COPY_AUTO, FERRY_SHM_SINGLE_COPY_NONE };
+enum ferry_shm_bulk {
+    FERRY_SHM_BULK_AUTO,
+    FERRY_SHM_BULK_PIPELINE,
+    FERRY_SHM_BULK_SHARE,
+    FERRY_SHM_BULK_ALONE
+};
 
 struct ferry_shm_settings {
     int64_t shm_eager_limit;
@@ -14,7 +20,7 @@ struct ferry_shm_settings {
     int64_t shm_max_rings;
     int64_t shm_ring_threshold;
     int shm_single_copy;
-    bool shm_cooperate;
+    int shm_bulk;
     bool shm_map_alloc_mem;
 };
 
