@@ -14,7 +14,8 @@ step() {
 start_traffic() {
     SECONDS=0
     trap end_scenario EXIT
-    launch --mca btl_ferry_ib_timeout 15 "$@" "$build/test/faults/traffic" "$scratch" "${traffic_options[@]}" &
+    launch --mca btl_ferry_ib_timeout 15 --mca btl_ferry_link_timeout 2 "$@" \
+        "$build/test/faults/traffic" "$scratch" "${traffic_options[@]}" &
     launcher=$!
     await "the first round" test -e "$scratch/progress"
     read -r _ first_pid second_pid <"$scratch/progress"
