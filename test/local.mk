@@ -2,6 +2,7 @@ include test/unit/local.mk
 include test/model/local.mk
 include test/memory/local.mk
 include test/mpi/local.mk
+include test/shm/local.mk
 include test/mpi/probe/local.mk
 include test/dat/local.mk
 include test/faults/local.mk

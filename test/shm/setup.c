@@ -1,0 +1,156 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Finding, admitting and losing peers, and choosing a method. */
+#include "btl/shm/yama.h"
+#include "test/shm/ranks.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static void the_door_opens_only_to_the_token(void **state)
+{
+    open_rank(0);
+    struct ferry_shm_card card = world.cards[0];
+    card.token++;
+    assert_int_equal(ferry_shm_door_knock(&card), -1);
+    assert_int_equal(errno, EACCES);
+    world.cards[0].pid_namespace++;
+    assert_int_equal(peer_of(1, 0)->segment->token, world.cards[0].token);
+    assert_false(ferry_shm_can_attach(peer_of(1, 0)));
+}
+
+/* The child is given the whole card, token and all. */
+static void another_user_gets_no_segment(void **state)
+{
+    enum { NOBODY = 65534, CANNOT_BECOME = 2 };
+    char path[64];
+    int status;
+    open_rank(0);
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", getpid(), world.cards[0].segment_fd);
+    pid_t child = fork();
+    if (child == 0) {
+        if (getuid() == NOBODY || setuid(NOBODY) != 0)
+            _exit(CANNOT_BECOME);
+        _exit(open(path, O_RDONLY) >= 0 || ferry_shm_door_knock(&world.cards[0]) >= 0);
+    }
+    assert_int_equal(waitpid(child, &status, 0), child);
+    if (WEXITSTATUS(status) == CANNOT_BECOME)
+        skip_because("only root can become another user");
+    assert_int_equal(status, 0);
+}
+
+static void a_segment_is_small_and_cannot_shrink(void **state)
+{
+    struct stat file;
+    open_rank(0);
+    assert_int_equal(fstat(world.cards[0].segment_fd, &file), 0);
+    assert_in_range(file.st_size, 1, 3 * FERRY_MIB);
+    assert_int_equal(file.st_nlink, 0);
+    assert_int_equal(ftruncate(world.cards[0].segment_fd, 0), -1);
+}
+
+static void a_rank_on_another_host_is_passed_over_in_silence(void **state)
+{
+    open_rank(0);
+    open_rank(1);
+    world.cards[1].boot_id[0]++;
+    assert_null(ferry_shm_reach(&world.ranks[0], 1));
+    assert_null(ferry_shm_reach(&world.ranks[0], RANKS));
+    assert_int_equal(world.notices, 0);
+}
+
+static void a_peer_that_died_ends_the_wait_for_it(void **state)
+{
+    static uint64_t word;
+    struct operation add = {.op.atomic = {.kind = FERRY_ATOMIC_ADD, .width = 8}};
+    struct ferry_shm_peer *peer = peer_of(0, 1);
+    close_rank(1);
+    peer->segment->closed = 0; /* as a killed rank leaves it */
+    start(peer, &add, FERRY_SHM_OP_ATOMIC, NULL, &word, 0);
+    while (!add.is_done)
+        progress(0), usleep(1000);
+    assert_true(add.op.task.failed);
+    assert_int_equal(world.failures, 1);
+    assert_non_null(strstr(world.error, "lost rank 1 over shared memory: its process has ended"));
+}
+
+static void write_file(const char *proc, int pid, const char *name, const char *text, size_t size)
+{
+    char path[128];
+    snprintf(path, sizeof path, "%s/%d", proc, pid);
+    mkdir(path, 0700);
+    snprintf(path, sizeof path, "%s/%d/%s", proc, pid, name);
+    FILE *file = fopen(path, "w");
+    assert_int_equal(fwrite(text, 1, size, file), size);
+    fclose(file);
+}
+
+static void add_process(const char *proc, int pid, int parent, const char *name, const char *variable)
+{
+    char text[128];
+    write_file(proc, pid, "status", text,
+               snprintf(text, sizeof text, "Name:\t%s\nPPid:\t%d\n", name, parent));
+    write_file(proc, pid, "environ", text, snprintf(text, sizeof text, "HOME=/%c%s", 0, variable) + 1);
+}
+
+static int remove_entry(const char *path, const struct stat *file, int kind, struct FTW *walk)
+{
+    return remove(path);
+}
+
+static void yama_is_opened_to_the_launcher_and_no_wider(void **state)
+{
+    char proc[] = "/tmp/ferry-proc-XXXXXX";
+    assert_non_null(mkdtemp(proc));
+    add_process(proc, 1, 0, "systemd", "A=b");
+    add_process(proc, 10, 1, "bash", "A=b");
+    add_process(proc, 20, 10, "mpirun", "PMIX_NAMESPACE=outer");
+    add_process(proc, 30, 20, "wrapper", "PMIX_NAMESPACE=job");
+    add_process(proc, 40, 30, "rank", "PMIX_NAMESPACE=job");
+    add_process(proc, 50, 10, "singleton", "A=b");
+    add_process(proc, 60, 1, "orphan", "PMIX_NAMESPACE=job");
+    assert_int_equal(ferry_shm_find_launcher(proc, 30), 20);
+    assert_int_equal(ferry_shm_find_launcher(proc, 40), 20);
+    assert_int_equal(ferry_shm_find_launcher(proc, 50), 50);
+    assert_int_equal(ferry_shm_find_launcher(proc, 60), 60);
+    add_process(proc, 1, 0, "mpirun", "A=b");
+    assert_int_equal(ferry_shm_find_launcher(proc, 60), 1);
+    assert_int_equal(nftw(proc, remove_entry, 4, FTW_DEPTH | FTW_PHYS), 0);
+}
+
+/* Returns how many of 20,000 transfers of a MiB were shared. One in ten is interrupted. */
+static unsigned count_shared(struct ferry_shm_tuner *tuner, uint64_t pipeline_cost, uint64_t share_cost)
+{
+    unsigned shared = 0;
+    for (int i = 0; i < 20000; i++) {
+        uint64_t cost = tuner->method == FERRY_SHM_SHARE ? share_cost : pipeline_cost;
+        shared += tuner->method == FERRY_SHM_SHARE;
+        ferry_shm_tuner_note(tuner, tuner->method, FERRY_MIB, i % 10 ? cost : 50 * cost);
+    }
+    return shared;
+}
+
+static void the_tuner_follows_the_faster_method(void **state)
+{
+    struct ferry_shm_tuner tuner = {0};
+    assert_in_range(count_shared(&tuner, 30000, 50000), 1, 200);
+    assert_in_range(count_shared(&tuner, 90000, 50000), 15000, 19999);
+    assert_in_range(count_shared(&tuner, 52000, 50000), 1, 5000);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        WORLD_TEST(the_door_opens_only_to_the_token),
+        WORLD_TEST(another_user_gets_no_segment),
+        WORLD_TEST(a_segment_is_small_and_cannot_shrink),
+        WORLD_TEST(a_rank_on_another_host_is_passed_over_in_silence),
+        WORLD_TEST(a_peer_that_died_ends_the_wait_for_it),
+        cmocka_unit_test(yama_is_opened_to_the_launcher_and_no_wider),
+        cmocka_unit_test(the_tuner_follows_the_faster_method),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
