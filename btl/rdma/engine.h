@@ -170,6 +170,7 @@ struct ferry_piece {
     struct ferry_op *op;
     size_t offset, length;
     uint32_t failures;
+    struct ferry_frag *result; /* where an adapter leaves the old value */
 };
 
 /* A one-sided operation. It is done when its effect is visible to everyone, at either end. The user owns it,

@@ -13,7 +13,7 @@ struct ferry_block_plan {
     unsigned domains; /* a bit for each */
     unsigned access;
     bool is_read_target;
-    bool is_optional; /* then it keeps to the budget, and pushes nothing else out */
+    bool is_optional; /* then it keeps to the budget, and pushes out no pool */
 };
 
 /* NULL comes with errno. */

@@ -152,9 +152,7 @@ bool ferry_piece_ask(struct ferry_channel *channel, struct ferry_piece *piece, u
 
 static bool start_by_message(struct ferry_channel *channel, struct ferry_queue *queue)
 {
-    uint32_t ticket = 0;
-    while (ticket < FERRY_COPY_TICKETS && channel->asked[ticket])
-        ticket++;
+    uint32_t ticket = ferry_free_ticket(channel, FERRY_COPY_TICKETS);
     struct ferry_piece *piece =
         ticket < FERRY_COPY_TICKETS ? split(channel, queue, FERRY_COPIED_PIECE) : NULL;
     if (!piece)
@@ -184,8 +182,7 @@ static void start_all(struct ferry_channel *channel, struct ferry_queue *queue)
 /* Nothing starts without a link for messages: to have a new one means that the peer has fenced the last. */
 bool ferry_rma_pump(struct ferry_channel *channel)
 {
-    if (channel->link && channel->atomics.first && !channel->is_atomic_in_flight)
-        ferry_atomic_start(channel);
+    ferry_atomics_start(channel);
     if (!channel->fences)
         start_all(channel, &channel->again);
     start_all(channel, &channel->transfers);
@@ -195,7 +192,7 @@ bool ferry_rma_pump(struct ferry_channel *channel)
 void ferry_piece_completed(struct ferry_link *link, struct ferry_piece *piece)
 {
     if (piece->op->kind == FERRY_OP_ATOMIC) {
-        ferry_atomic_completed(link->channel);
+        ferry_atomic_completed(link->channel, piece);
         return;
     }
     link->bytes_in_flight -= piece->length;
@@ -207,7 +204,7 @@ void ferry_piece_lost(struct ferry_link *link, struct ferry_piece *piece)
 {
     struct ferry_channel *channel = link->channel;
     if (piece->op->kind == FERRY_OP_ATOMIC) {
-        ferry_atomic_lost(link);
+        ferry_atomic_lost(link, piece);
     } else if (channel->conn.state == FERRY_CONN_ENDED) {
         ferry_piece_finish(channel, piece, true);
     } else {
@@ -223,7 +220,7 @@ bool ferry_rma_answered(struct ferry_link *link, const struct ferry_request *ans
     struct ferry_channel *channel = link->channel;
     if (answer->ticket == FERRY_FENCE_TICKET)
         return channel->fences && channel->fences--;
-    struct ferry_piece *piece = answer->ticket <= FERRY_ATOMIC_TICKET ? channel->asked[answer->ticket] : NULL;
+    struct ferry_piece *piece = answer->ticket < FERRY_TICKETS ? channel->asked[answer->ticket] : NULL;
     if (!piece || length != (piece->op->kind == FERRY_OP_GET && !is_denied ? piece->length : 0))
         return false;
     channel->asked[answer->ticket] = NULL;
@@ -235,7 +232,7 @@ bool ferry_rma_answered(struct ferry_link *link, const struct ferry_request *ans
     if (length)
         memcpy(piece->op->local + piece->offset, data, length);
     if (piece->op->kind == FERRY_OP_ATOMIC)
-        ferry_atomic_finish(channel, answer->operand, is_denied);
+        ferry_atomic_finish(channel, piece, answer->operand, is_denied);
     else
         ferry_piece_finish(channel, piece, is_denied);
     return true;
@@ -262,12 +259,11 @@ static void fail_all(struct ferry_channel *channel, struct ferry_queue *queue)
 /* Pieces that the adapter holds are failed when their link is destroyed. */
 void ferry_rma_abandon(struct ferry_channel *channel)
 {
-    for (unsigned ticket = 0; ticket < FERRY_COPY_TICKETS; ticket++)
+    for (unsigned ticket = 0; ticket < FERRY_TICKETS; ticket++)
         if (channel->asked[ticket])
             ferry_piece_finish(channel, channel->asked[ticket], true);
     memset(channel->asked, 0, sizeof channel->asked);
     fail_all(channel, &channel->again);
     fail_all(channel, &channel->transfers);
-    if (!channel->atomic_result)
-        fail_all(channel, &channel->atomics);
+    fail_all(channel, &channel->atomics);
 }

@@ -19,6 +19,15 @@ void ferry_piece_completed(struct ferry_link *link, struct ferry_piece *piece);
 void ferry_piece_lost(struct ferry_link *link, struct ferry_piece *piece);
 void ferry_piece_finish(struct ferry_channel *channel, struct ferry_piece *piece, bool failed);
 
+/* One of the first `count` tickets, or `count` if those are all in use. */
+static inline uint32_t ferry_free_ticket(const struct ferry_channel *channel, uint32_t count)
+{
+    uint32_t ticket = 0;
+    while (ticket < count && channel->asked[ticket])
+        ticket++;
+    return ticket;
+}
+
 /* Asks the peer to do the piece. Returns false when memory is short. */
 bool ferry_piece_ask(struct ferry_channel *channel, struct ferry_piece *piece, uint32_t ticket);
 /* Returns false if nothing of the kind was asked. */

@@ -18,9 +18,9 @@ enum {
     FERRY_SMALL_PAYLOAD = 352,
     FERRY_MOST_MESSAGE = 4 * FERRY_MIB,
     FERRY_COPIED_PIECE = 8 * FERRY_KIB, /* of a put or get by messages */
-    FERRY_COPY_TICKETS = 8,
-    FERRY_ATOMIC_TICKET = FERRY_COPY_TICKETS,
-    FERRY_FENCE_TICKET,
+    FERRY_COPY_TICKETS = 8, /* of the requests that may await an answer; the rest are kept for atomics */
+    FERRY_TICKETS = 16,
+    FERRY_FENCE_TICKET = FERRY_TICKETS,
 };
 
 /* Memory from the host, pinned in one domain or in all. */
@@ -145,6 +145,10 @@ struct ferry_trouble {
     bool is_recovering, has_told_of_silence;
 };
 
+/* The adapter adds, and compares and swaps. Any other operation swaps in its outcome for a guess at the old
+ * value. */
+enum ferry_atomic_way { FERRY_BY_MESSAGE, FERRY_BY_ADAPTER, FERRY_BY_GUESSING };
+
 struct ferry_channel {
     /* Messages shorter than `fast_below` go inline and unsignalled with no other check, `fast_left` more
      * times. */
@@ -173,12 +177,12 @@ struct ferry_channel {
     struct ibv_send_wr fast_request;
     struct ibv_sge fast_element;
 
-    struct ferry_queue transfers, atomics; /* pieces; an atomic stays first until it is done */
+    struct ferry_queue transfers, atomics; /* pieces that have not started */
     struct ferry_queue again;              /* pieces whose link was lost */
-    struct ferry_piece *asked[FERRY_ATOMIC_TICKET + 1];
+    struct ferry_piece *asked[FERRY_TICKETS];
     uint64_t atomic_guess;
-    struct ferry_frag *atomic_result;
-    bool is_atomic_in_flight;
+    uint32_t atomics_in_flight; /* all in one way, which keeps their order */
+    enum ferry_atomic_way atomic_way;
     uint32_t fences; /* lost lanes that the peer has yet to close; `again` waits for them */
 
     struct ferry_conn conn;

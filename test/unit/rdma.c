@@ -57,7 +57,9 @@ static void a_hello_is_checked_before_it_is_believed(void **unused)
 
 static void a_card_of_another_version_names_both(void **unused)
 {
-    struct ferry_card card = {ferry_le16(FERRY_WIRE_MAGIC), ferry_le16(FERRY_WIRE_VERSION), ferry_le32(2)};
+    struct ferry_card card = {.magic = ferry_le16(FERRY_WIRE_MAGIC),
+                              .version = ferry_le16(FERRY_WIRE_VERSION),
+                              .rail_count = ferry_le32(2)};
     char why[FERRY_WHY_SIZE], both[64];
     assert_true(ferry_card_is_valid(&card, sizeof card, why));
     assert_false(ferry_card_is_valid(&card, offsetof(struct ferry_card, rails[2]) - 1, why));
