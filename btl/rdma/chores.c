@@ -173,7 +173,7 @@ void ferry_do_chores(struct ferry_rdma *engine)
     }
     if (engine->now - engine->swept_at >= SWEEP_INTERVAL)
         sweep(engine);
-    if (engine->is_leaving)
+    if (engine->is_leaving && engine->serviced_at == engine->now) /* it walks every channel */
         ferry_leave_continue(engine);
     ferry_links_reap(engine, engine->is_leaving);
     pump_starved(engine);

@@ -136,6 +136,17 @@ static bool add_own(struct ferry_link *link, uint32_t window, bool is_optional)
                        is_optional);
 }
 
+/* Under a memlock limit a peer gets a part of what is left, and the least once its connection has lacked
+ * memory. */
+static size_t fair_share(const struct ferry_link *link)
+{
+    const struct ferry_rdma *engine = link->port->engine;
+    size_t budget = engine->host.pin_budget / 2;
+    if (!budget)
+        return SIZE_MAX;
+    return link->channel->trouble.lacks_memory ? 0 : (budget - FERRY_MIN(budget, engine->pinned_bytes)) / 8;
+}
+
 bool ferry_inbox_open(struct ferry_link *link)
 {
     const struct ferry_rdma *engine = link->port->engine;
@@ -147,7 +158,7 @@ bool ferry_inbox_open(struct ferry_link *link)
     uint32_t wanted = engine->queues.kind == FERRY_QUEUE_PER_PEER ? engine->queues.count : OWN_WINDOW;
     uint32_t window = wanted = FERRY_MAX(FERRY_MIN(wanted, FERRY_MOST_WINDOW), LEAST_WINDOW);
     link->inbox->buffer_size = wanted_buffer_size(engine);
-    while (!add_own(link, window, true)) {
+    while ((size_t)window * link->inbox->buffer_size > fair_share(link) || !add_own(link, window, true)) {
         if (shrink(link->inbox, &window, LEAST_WINDOW))
             continue;
         if (!add_own(link, window, false))

@@ -48,12 +48,21 @@ static bool add_block(struct ferry_rdma *engine, struct ferry_pool *pool, uint32
     return true;
 }
 
+/* Messages that wait for a connection must not pin the memory that it needs. */
+static bool must_leave_room(const struct ferry_rdma *engine, size_t size)
+{
+    return engine->host.pin_budget && !ferry_list_is_empty(&engine->timers) &&
+           size > engine->host.pin_budget / 32;
+}
+
 static FERRY_COLD bool grow(struct ferry_rdma *engine, struct ferry_pool *pool)
 {
     size_t stride = buffer_size(pool->capacity), size = pool->count * stride;
     if (engine->now < pool->grow_after || size >= MOST_POOL)
         return false;
     size = FERRY_MIN(FERRY_MAX(size, LEAST_BLOCK), MOST_BLOCK);
+    if (must_leave_room(engine, pool->count * stride + FERRY_MAX(size, stride)))
+        return false;
     if (add_block(engine, pool, (uint32_t)FERRY_MAX(size / stride, 1), true))
         return true;
     pool->grow_after = engine->now + FERRY_SECOND;

@@ -101,10 +101,12 @@ FERRY_COLD void ferry_link_completion_failed(struct ferry_link *link, const stru
 {
     const struct ferry_rail_ops *ops = link->port->rail->ops;
     const char *meaning = meaning_of(completion->status);
+    enum ferry_loss loss =
+        completion->status == IBV_WC_RETRY_EXC_ERR ? FERRY_LOSS_UNREACHABLE : FERRY_LOSS_CLOSED;
     if (ops->explain)
-        ferry_link_break(link, FERRY_LOSS_CLOSED, "%s (%s)", meaning, ops->explain(completion));
+        ferry_link_break(link, loss, "%s (%s)", meaning, ops->explain(completion));
     else
-        ferry_link_break(link, FERRY_LOSS_CLOSED, "%s (completion status %d, vendor code %#x)", meaning,
+        ferry_link_break(link, loss, "%s (completion status %d, vendor code %#x)", meaning,
                          (int)completion->status, completion->vendor_err);
 }
 

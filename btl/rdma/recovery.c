@@ -154,6 +154,9 @@ static void fail_attempt(struct ferry_conn *conn, const struct ferry_port *port,
     struct ferry_trouble *trouble = &channel->trouble;
     bool is_caller = !conn->link || conn->link->is_caller;
     bool counts = loss == FERRY_LOSS_MEMORY || (is_caller && loss != FERRY_LOSS_SILENCE);
+    /* An adapter answers while its rank computes, so this is a fault even before the peer's greeting. */
+    trouble->is_recovering |= conn->link && conn->link->is_open && loss == FERRY_LOSS_UNREACHABLE;
+    trouble->lacks_memory |= loss == FERRY_LOSS_MEMORY;
     if (!counts && !trouble->is_recovering)
         trouble->failing_since = 0;
     else if (!trouble->failing_since)

@@ -142,7 +142,7 @@ struct ferry_trouble {
     uint64_t calling_since, failing_since, gone_since;
     uint32_t fruitless;      /* connections in a row that were lost with the same message unacknowledged */
     uint16_t stuck_sequence; /* that message */
-    bool is_recovering, has_told_of_silence;
+    bool is_recovering, lacks_memory, has_told_of_silence;
 };
 
 /* The adapter adds, and compares and swaps. Any other operation swaps in its outcome for a guess at the old
