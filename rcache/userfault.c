@@ -102,7 +102,8 @@ static void *read_events(void *context)
 {
     struct ferry_userfault *userfault = context;
     struct pollfd sources[] = {{userfault->fd, POLLIN, 0}, {userfault->stop_fd, POLLIN, 0}};
-    while (!sources[1].revents)
+    uint64_t stop;
+    while (!sources[1].revents || read(userfault->stop_fd, &stop, sizeof stop) == 0)
         if (poll(sources, FERRY_COUNT_OF(sources), -1) > 0 && sources[0].revents)
             read_event(userfault);
     /* A thread discards its stack as it ends, which must not wait for a reader. */
@@ -170,8 +171,8 @@ void ferry_userfault_stop(struct ferry_userfault *userfault)
         unregister_all(userfault);
         while (!ferry_userfault_is_settled(userfault))
             sched_yield();
-        eventfd_write(userfault->stop_fd, 1);
-        pthread_join(userfault->reader, NULL);
+        if (write(userfault->stop_fd, &(uint64_t){1}, sizeof(uint64_t)) > 0)
+            pthread_join(userfault->reader, NULL);
     } else {
         close(userfault->fd);
     }

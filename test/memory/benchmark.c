@@ -155,12 +155,13 @@ static void time_munmap(const char *label, mca_rcache_base_module_t *module)
         printf("miss, without the device's work: %.1f us\n", median_microseconds(misses));
 }
 
-static double time_lookups(const struct regions *regions, size_t step)
+/* Goes round `used` of the regions. */
+static double time_lookups(const struct regions *regions, size_t used)
 {
     enum { TURNS = 1000000 };
     uint64_t start = ferry_clock_now();
     for (size_t turn = 0; turn < TURNS; turn++)
-        module_hits(regions->module, region_for(regions, turn * step), 8);
+        module_hits(regions->module, region_for(regions, turn % used), 8);
     return (double)(ferry_clock_now() - start) / TURNS;
 }
 
@@ -173,9 +174,10 @@ void case_timings(void)
     struct regions regions = open_regions();
     for (size_t i = 0; i < COUNT_OF(region_counts); i++) {
         grow(&regions, region_counts[i]);
-        printf("lookup and release among %6zu regions: %.0f ns\n", regions.count, time_lookups(&regions, 1));
+        printf("lookup and release among %6zu regions: %.0f ns using 100 of them, %.0f ns using all\n",
+               regions.count, time_lookups(&regions, 100), time_lookups(&regions, regions.count));
     }
-    printf("hit on the last buffer and release: %.0f ns\n", time_lookups(&regions, 0));
+    printf("hit on the last buffer and release: %.0f ns\n", time_lookups(&regions, 1));
     close_regions(&regions);
     mca_rcache_base_module_destroy(module);
 }
