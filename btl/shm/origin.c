@@ -7,7 +7,8 @@
 
 enum {
     MOST_ACTIVE = 32,                /* operations with one peer */
-    LEAST_SHARED = 64 * FERRY_KIB,   /* for less, a second direct copier is not worth asking for */
+    LEAST_TUNED = 32 * FERRY_KIB,    /* for less, nothing beats the pipeline, which makes no system call */
+    LEAST_SHARED = 64 * FERRY_KIB,   /* for less, a mapping is copied sooner than help can come */
     LEAST_SHARED_MAPPED = FERRY_MIB, /* the same, if this rank has a mapping and the peer would have none */
     SOLO_PIECE = FERRY_MIB,          /* after each, the peer has a chance to join in again */
     LONGEST_SOLO_RUN = 64,
@@ -151,20 +152,21 @@ static enum ferry_shm_method choose_method(struct ferry_shm_peer *peer, struct f
         return FERRY_SHM_PIPELINE;
     if (wish != FERRY_SHM_BULK_AUTO)
         return wish == FERRY_SHM_BULK_SHARE ? FERRY_SHM_SHARE : FERRY_SHM_ALONE;
-    if (op->length < LEAST_SHARED && peer->solo_pieces) {
+    if (op->length < LEAST_TUNED && peer->solo_pieces) {
         peer->solo_pieces--;
         return FERRY_SHM_ALONE;
     }
-    if (op->length < LEAST_SHARED)
+    if (op->length < LEAST_TUNED)
         return FERRY_SHM_PIPELINE;
     op->is_timed = true;
-    return peer->tuner.method;
+    if (peer->timed_count++ == 0)
+        peer->timed_since = ferry_clock_now();
+    return peer->tuners[ferry_shm_size_class(op->length)].method;
 }
 
 static void begin_run(struct ferry_shm_op *op)
 {
-    op->offered = op->method == FERRY_SHM_ALONE ? op->length : 0;
-    op->finished = op->helped = 0;
+    op->offered = op->finished = op->helped = 0;
     op->is_spoiled = false;
 }
 
@@ -183,27 +185,22 @@ static void activate(struct ferry_shm_peer *peer, struct ferry_shm_op *op)
     if (peer->active_count++ == 0) {
         peer->idle_looks = 0;
         peer->is_blocked = false;
-        peer->tuner.clock = 0;
     }
-    if (op->is_timed && !peer->tuner.clock && ferry_shm_tuner_is_trying(&peer->tuner))
-        peer->tuner.clock = ferry_clock_now();
     ferry_list_append(&peer->active, &op->node);
     begin_run(op);
     offer(peer, op);
 }
 
 /* Transfers overlap, so each is charged the time since the one before it ended. */
-static void note_time(struct ferry_shm_tuner *tuner, const struct ferry_shm_op *op)
+static void note_time(struct ferry_shm_peer *peer, const struct ferry_shm_op *op)
 {
-    uint64_t since = tuner->clock;
-    if (!ferry_shm_tuner_is_trying(tuner)) {
-        tuner->clock = 0;
-        ferry_shm_tuner_note(tuner, op->method, op->length, 0);
+    if (!op->is_timed)
         return;
-    }
-    tuner->clock = ferry_clock_now();
-    if (since)
-        ferry_shm_tuner_note(tuner, op->method, op->length, tuner->clock - since);
+    uint64_t since = peer->timed_since;
+    peer->timed_since = ferry_clock_now();
+    peer->timed_count--;
+    ferry_shm_tuner_note(&peer->tuners[ferry_shm_size_class(op->length)], op->method, op->length,
+                         peer->timed_since - since);
 }
 
 static void finish(struct ferry_shm_peer *peer, struct ferry_shm_op *op)
@@ -215,8 +212,7 @@ static void finish(struct ferry_shm_peer *peer, struct ferry_shm_op *op)
         shm->counters.pipelined_bytes += op->helped;
     else
         count_direct(peer, op, op->helped);
-    if (op->is_timed)
-        note_time(&peer->tuner, op);
+    note_time(peer, op);
     op->slot->op = NULL;
     op->slot->next_free = shm->free_slots;
     shm->free_slots = op->slot;
@@ -237,7 +233,6 @@ static void end_run(struct ferry_shm_peer *peer, struct ferry_shm_op *op)
     }
     outcome->failed = 0;
     op->method = FERRY_SHM_PIPELINE;
-    op->is_timed = false;
     begin_run(op);
 }
 
@@ -258,8 +253,12 @@ static bool finish_at_once(struct ferry_shm_peer *peer, struct ferry_shm_op *op)
     op->method = peer->id == peer->shm->host.id ? FERRY_SHM_ALONE : choose_method(peer, op);
     if (op->method != FERRY_SHM_ALONE)
         return false;
-    op->method = FERRY_SHM_PIPELINE; /* in case the copy fails */
-    return copy_piece(peer, op, 0, op->length);
+    if (!copy_piece(peer, op, 0, op->length)) {
+        op->method = FERRY_SHM_PIPELINE;
+        return false;
+    }
+    note_time(peer, op);
+    return true;
 }
 
 static void count_start(struct ferry_shm_peer *peer, const struct ferry_shm_op *op)

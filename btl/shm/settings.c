@@ -16,7 +16,7 @@ static const struct ferry_option options[] = {
      .help = "Whether ranks may read and write each other's memory by cross-memory attach"},
     {OPTION(shm_bulk, CHOICE, "auto"), .choices = "auto,pipeline,share,alone",
      .help = "How a put or get on one host is copied: by both ranks through a ring, by both with "
-             "cross-memory attach, or by its origin alone; auto measures the first two"},
+             "cross-memory attach, or by its origin alone; auto measures all three"},
     {OPTION(shm_map_alloc_mem, FLAG, "true"),
      .help = "Map the MPI_Alloc_mem memory of peers on the same host, and copy from and to it directly"},
 };

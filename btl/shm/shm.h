@@ -118,7 +118,9 @@ struct ferry_shm_peer {
     uint64_t quiet_since; /* valid once there have been enough of those */
     unsigned solo_pieces; /* to copy without waiting for it, since it seems to be outside MPI */
     unsigned solo_run;    /* how many of those after the next disappointment */
-    struct ferry_shm_tuner tuner;
+    struct ferry_shm_tuner tuners[FERRY_SHM_SIZE_CLASSES];
+    uint64_t timed_since; /* when the transfer that is being timed had its turn */
+    unsigned timed_count; /* transfers */
 
     struct ferry_queue jobs; /* its requests that are not yet served in full */
     enum ferry_shm_attach attach;

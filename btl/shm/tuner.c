@@ -2,37 +2,56 @@
 #include "btl/shm/tuner.h"
 
 enum {
-    TRIALS = 6, /* by turns. The best of each method counts, as page faults and interrupts only add time. */
-    TRIAL_BYTES = 2 * FERRY_MIB,
-    FIRST_RUN_BYTES = 64 * FERRY_MIB,
-    MOST_DOUBLINGS = 6,
+    SAMPLE_BYTES = 2 * FERRY_MIB,
+    /* The rest count samples. */
+    WARM_UP = 4,
+    TRIAL = 3, /* the best counts, as cold caches, page faults and interrupts only add time */
+    SHORTEST_RUN = 64,
+    LONGEST_RUN = 2048,
+    ENOUGH_SURPRISES = 8,
 };
 
-bool ferry_shm_tuner_is_trying(const struct ferry_shm_tuner *tuner)
+/* Another method must beat the pipeline by an eighth, as they look better than they are while a program
+ * leaves its data untouched. */
+static enum ferry_shm_method cheapest(const uint64_t *costs)
 {
-    return tuner->trials < TRIALS;
+    enum ferry_shm_method direct =
+        costs[FERRY_SHM_SHARE] < costs[FERRY_SHM_ALONE] ? FERRY_SHM_SHARE : FERRY_SHM_ALONE;
+    return costs[direct] < costs[FERRY_SHM_PIPELINE] - costs[FERRY_SHM_PIPELINE] / 8 ? direct
+                                                                                     : FERRY_SHM_PIPELINE;
 }
 
-/* Sharing must win by an eighth: it looks better than it is while a program leaves its data untouched. */
-static void pick_winner(struct ferry_shm_tuner *tuner)
+static void start_run(struct ferry_shm_tuner *tuner)
 {
-    uint64_t pipeline = tuner->best[FERRY_SHM_PIPELINE];
-    tuner->method =
-        tuner->best[FERRY_SHM_SHARE] < pipeline - pipeline / 8 ? FERRY_SHM_SHARE : FERRY_SHM_PIPELINE;
-    tuner->confirmations =
-        tuner->method == tuner->winner ? FERRY_MIN(tuner->confirmations + 1, MOST_DOUBLINGS) : 0;
+    tuner->is_trying = false;
+    tuner->method = cheapest(tuner->costs);
+    unsigned longer = tuner->method == tuner->winner ? FERRY_MIN(2 * tuner->run_length, LONGEST_RUN) : 0;
+    tuner->run_length = FERRY_MAX(longer, SHORTEST_RUN);
     tuner->winner = tuner->method;
+    tuner->surprises = 0;
 }
 
-static void end_trial(struct ferry_shm_tuner *tuner)
+static void note_trial(struct ferry_shm_tuner *tuner, uint64_t cost)
 {
-    uint64_t cost = tuner->nanoseconds * FERRY_KIB / (tuner->bytes / FERRY_KIB);
-    if (tuner->trials < 2 || cost < tuner->best[tuner->method])
-        tuner->best[tuner->method] = cost;
-    tuner->bytes = tuner->nanoseconds = 0;
-    tuner->method = ++tuner->trials % 2 ? FERRY_SHM_SHARE : FERRY_SHM_PIPELINE;
-    if (!ferry_shm_tuner_is_trying(tuner))
-        pick_winner(tuner);
+    if (tuner->samples == 1 || cost < tuner->costs[tuner->method])
+        tuner->costs[tuner->method] = cost;
+    if (tuner->samples < TRIAL)
+        return;
+    tuner->samples = 0;
+    if (++tuner->method == FERRY_SHM_METHODS)
+        start_run(tuner);
+}
+
+static void note_run(struct ferry_shm_tuner *tuner, uint64_t cost)
+{
+    uint64_t expected = tuner->costs[tuner->method];
+    tuner->surprises = 2 * cost > 3 * expected || 4 * cost < 3 * expected ? tuner->surprises + 1 : 0;
+    bool has_changed = tuner->surprises >= ENOUGH_SURPRISES && tuner->samples >= SHORTEST_RUN;
+    if (!has_changed && tuner->samples < FERRY_MAX(tuner->run_length, WARM_UP))
+        return;
+    tuner->is_trying = true;
+    tuner->samples = 0;
+    tuner->method = FERRY_SHM_PIPELINE;
 }
 
 void ferry_shm_tuner_note(struct ferry_shm_tuner *tuner, enum ferry_shm_method method, uint64_t bytes,
@@ -42,12 +61,13 @@ void ferry_shm_tuner_note(struct ferry_shm_tuner *tuner, enum ferry_shm_method m
         return;
     tuner->bytes += bytes;
     tuner->nanoseconds += nanoseconds;
-    if (ferry_shm_tuner_is_trying(tuner)) {
-        if (tuner->bytes >= TRIAL_BYTES)
-            end_trial(tuner);
-    } else if (tuner->bytes >= (uint64_t)FIRST_RUN_BYTES << tuner->confirmations) {
-        tuner->trials = 0;
-        tuner->bytes = tuner->nanoseconds = 0;
-        tuner->method = FERRY_SHM_PIPELINE;
-    }
+    if (tuner->bytes < SAMPLE_BYTES)
+        return;
+    uint64_t cost = tuner->nanoseconds * FERRY_KIB / (tuner->bytes / FERRY_KIB);
+    tuner->bytes = tuner->nanoseconds = 0;
+    tuner->samples++;
+    if (tuner->is_trying)
+        note_trial(tuner, cost);
+    else
+        note_run(tuner, cost);
 }

@@ -121,24 +121,25 @@ static void yama_is_opened_to_the_launcher_and_no_wider(void **state)
     assert_int_equal(nftw(proc, remove_entry, 4, FTW_DEPTH | FTW_PHYS), 0);
 }
 
-/* Returns how many of 20,000 transfers of a MiB were shared. One in ten is interrupted. */
-static unsigned count_shared(struct ferry_shm_tuner *tuner, uint64_t pipeline_cost, uint64_t share_cost)
+/* Returns how many of 20,000 transfers of a MiB went by another method. One in ten is interrupted. */
+static unsigned count_others(struct ferry_shm_tuner *tuner, enum ferry_shm_method method,
+                             const uint64_t *costs)
 {
-    unsigned shared = 0;
+    unsigned others = 0;
     for (int i = 0; i < 20000; i++) {
-        uint64_t cost = tuner->method == FERRY_SHM_SHARE ? share_cost : pipeline_cost;
-        shared += tuner->method == FERRY_SHM_SHARE;
-        ferry_shm_tuner_note(tuner, tuner->method, FERRY_MIB, i % 10 ? cost : 50 * cost);
+        others += tuner->method != method;
+        ferry_shm_tuner_note(tuner, tuner->method, FERRY_MIB, costs[tuner->method] * (i % 10 ? 1 : 50));
     }
-    return shared;
+    return others;
 }
 
-static void the_tuner_follows_the_faster_method(void **state)
+static void the_tuner_follows_the_fastest_method(void **state)
 {
     struct ferry_shm_tuner tuner = {0};
-    assert_in_range(count_shared(&tuner, 30000, 50000), 1, 200);
-    assert_in_range(count_shared(&tuner, 90000, 50000), 15000, 19999);
-    assert_in_range(count_shared(&tuner, 52000, 50000), 1, 5000);
+    assert_in_range(count_others(&tuner, FERRY_SHM_PIPELINE, (uint64_t[]){30000, 50000, 90000}), 1, 300);
+    assert_in_range(count_others(&tuner, FERRY_SHM_SHARE, (uint64_t[]){200000, 50000, 90000}), 1, 300);
+    assert_in_range(count_others(&tuner, FERRY_SHM_ALONE, (uint64_t[]){200000, 150000, 90000}), 1, 300);
+    assert_in_range(count_others(&tuner, FERRY_SHM_PIPELINE, (uint64_t[]){32000, 30000, 30000}), 1, 300);
 }
 
 int main(void)
@@ -150,7 +151,7 @@ int main(void)
         WORLD_TEST(a_rank_on_another_host_is_passed_over_in_silence),
         WORLD_TEST(a_peer_that_died_ends_the_wait_for_it),
         cmocka_unit_test(yama_is_opened_to_the_launcher_and_no_wider),
-        cmocka_unit_test(the_tuner_follows_the_faster_method),
+        cmocka_unit_test(the_tuner_follows_the_fastest_method),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
