@@ -14,4 +14,4 @@ TEST_AIDS += test/memory/memory_suite
 test_memory_memory_suite_SOURCES = test/memory/memory.h test/memory/benchmark.c test/memory/blocks.c \
 	test/memory/limits.c test/memory/main.c test/memory/module.c test/memory/module.h test/memory/routes.c \
 	test/memory/routes.h test/memory/stale.c test/memory/support.c test/mpi/suite/harness.c test/mpi/suite/pattern.c
-test_memory_memory_suite_LDADD = $(MPI_LIBS) $(OPAL_LIBS)
+test_memory_memory_suite_LDADD = $(MPI_LIBS) -lopen-pal

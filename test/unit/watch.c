@@ -41,10 +41,13 @@ static void open_watched_cache(enum ferry_watch_mode mode)
     ferry_cache_open(&cache, &family, &(struct ferry_cache_device){NULL, 0, pin, unpin});
 }
 
-static void close_watched_cache(void)
+static int close_watched_cache(void **state)
 {
-    ferry_cache_close(&cache);
+    if (cache.family)
+        ferry_cache_close(&cache);
+    cache.family = NULL;
     ferry_watch_stop(&watch);
+    return 0;
 }
 
 static bool use_hits(const char *start, size_t length)
@@ -110,7 +113,6 @@ static void only_memory_whose_release_shows_is_kept(void **state)
     assert_false(is_kept(area + SIZE, 2 * SIZE));
     munmap(area, 3 * SIZE);
     assert_false(is_kept((char *)SIZE, SIZE)); /* nothing is mapped there */
-    close_watched_cache();
 }
 
 static void static_data_is_kept_from_its_first_page(void **state)
@@ -118,7 +120,6 @@ static void static_data_is_kept_from_its_first_page(void **state)
     extern char edata[], end[];
     open_watched_cache(FERRY_WATCH_ALL);
     assert_true(is_kept(edata, (size_t)(end - edata)));
-    close_watched_cache();
 }
 
 static void nothing_is_kept_without_userfaultfd_or_hooks(void **state)
@@ -128,7 +129,6 @@ static void nothing_is_kept_without_userfaultfd_or_hooks(void **state)
     assert_false(is_kept(area, SIZE));
     assert_non_null(strstr(ferry_watch_describe(&watch), "nothing is cached"));
     munmap(area, SIZE);
-    close_watched_cache();
 }
 
 static void watching_a_part_leaves_the_whole_movable(void **state)
@@ -139,7 +139,6 @@ static void watching_a_part_leaves_the_whole_movable(void **state)
     area = mremap(area, 3 * SIZE, 30 * SIZE, MREMAP_MAYMOVE);
     assert_ptr_not_equal(area, MAP_FAILED);
     munmap(area, 30 * SIZE);
-    close_watched_cache();
 }
 
 /* While this is set neither thread starts or ends one, for which a sanitizer might map memory into the hole.
@@ -175,7 +174,6 @@ static void a_lookup_does_not_overtake_another_threads_munmap(void **state)
         assert_false(was_hit);
     }
     munmap(around, 3 * SIZE);
-    close_watched_cache();
 }
 
 static void a_child_that_stops_its_copy_leaves_the_watch_running(void **state)
@@ -196,7 +194,6 @@ static void a_child_that_stops_its_copy_leaves_the_watch_running(void **state)
     madvise(area, SIZE, MADV_DONTNEED);
     assert_false(use_hits(area, SIZE));
     munmap(area, SIZE);
-    close_watched_cache();
 }
 
 /* A child holds the descriptor open just as this copy does. A mapping that was still registered would hang.
@@ -207,22 +204,24 @@ static void stopping_frees_the_mappings_though_the_descriptor_lives_on(void **st
     char *area = map(NULL, SIZE, PRIVATE);
     assert_true(is_kept(area, SIZE));
     int copy = dup(watch.userfault.fd);
-    close_watched_cache();
+    close_watched_cache(state);
     assert_int_equal(munmap(area, SIZE), 0);
     close(copy);
 }
 
+#define TEST(name) cmocka_unit_test_teardown(name, close_watched_cache)
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(mappings_are_told_apart),
-        cmocka_unit_test(only_memory_whose_release_shows_is_kept),
-        cmocka_unit_test(static_data_is_kept_from_its_first_page),
-        cmocka_unit_test(nothing_is_kept_without_userfaultfd_or_hooks),
-        cmocka_unit_test(watching_a_part_leaves_the_whole_movable),
-        cmocka_unit_test(a_lookup_does_not_overtake_another_threads_munmap),
-        cmocka_unit_test(a_child_that_stops_its_copy_leaves_the_watch_running),
-        cmocka_unit_test(stopping_frees_the_mappings_though_the_descriptor_lives_on),
+        TEST(mappings_are_told_apart),
+        TEST(only_memory_whose_release_shows_is_kept),
+        TEST(static_data_is_kept_from_its_first_page),
+        TEST(nothing_is_kept_without_userfaultfd_or_hooks),
+        TEST(watching_a_part_leaves_the_whole_movable),
+        TEST(a_lookup_does_not_overtake_another_threads_munmap),
+        TEST(a_child_that_stops_its_copy_leaves_the_watch_running),
+        TEST(stopping_frees_the_mappings_though_the_descriptor_lives_on),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
