@@ -9,6 +9,7 @@
 #include "btl/rdma/queues.h"
 #include "opal/base/option.h"
 
+#include <net/if.h>
 #include <netinet/in.h>
 #include <sched.h>
 
@@ -70,9 +71,10 @@ struct ferry_verbs_port {
     struct ferry_verbs_gid gid;
     uint16_t pkey, pkey_index;
     enum ibv_mtu mtu;
-    struct in6_addr ip; /* IPv4 is mapped; all zeros if the port has none */
-    uint8_t ip_prefix;  /* in bits, of the 128 */
-    int inline_limit;   /* from a setting or a device file; -1 leaves it to a trial */
+    struct in6_addr ip;          /* IPv4 is mapped; all zeros if the port has none */
+    uint8_t ip_prefix;           /* in bits, of the 128 */
+    char interface[IF_NAMESIZE]; /* that has the address */
+    int inline_limit;            /* from a setting or a device file; -1 leaves it to a trial */
 
     enum ferry_port_verdict verdict;
     char why[FERRY_WHY_SIZE]; /* the verdict in words, with the remedy */
