@@ -2,7 +2,7 @@
 noinst_LTLIBRARIES += libbtlsettings.la
 libbtlsettings_la_SOURCES = btl/mca/settings.c btl/mca/settings.h
 
-EXTRA_LTLIBRARIES += mca_btl_ferry.la
+plugin_LTLIBRARIES += mca_btl_ferry.la
 mca_btl_ferry_la_SOURCES = $(SHM_MODULE_SOURCES) \
 	btl/mca/slots.c btl/mca/slots.h btl/mca/buffers.c btl/mca/buffers.h btl/mca/callers.c btl/mca/callers.h \
 	btl/mca/component.c btl/mca/component.h btl/mca/counters.c btl/mca/counters.h btl/mca/devices.c btl/mca/devices.h \
