@@ -15,7 +15,7 @@ OMPI_PKGLIBDIR=$(echo "$ompi_facts" | sed -n 's/^path:pkglibdir://p' | head -n 1
 OMPI_VERSION=$("$OMPI_INFO" --version | sed -n 's/^Open MPI v\{0,1\}//p' | head -n 1)
 AS_CASE([$OMPI_VERSION], [4.1.*|5.*|6.*], [], [AC_MSG_ERROR([ferry needs Open MPI 4.1 or later, not '$OMPI_VERSION'])])
 AC_DEFINE_UNQUOTED([FERRY_OMPI_VERSION], ["$OMPI_VERSION"], [The Open MPI that ferry is built for.])
-AC_DEFINE_UNQUOTED([FERRY_OMPI_INFO], ["$OMPI_INFO"], [Its ompi_info.])
+AC_DEFINE_UNQUOTED([FERRY_PMIX_PREFIX], ["$($PKG_CONFIG --variable=prefix pmix 2>/dev/null)"], [Where PMIx is.])
 
 ompi_includes=$("$MPICC" --showme:incdirs)
 AS_CASE([$OMPI_VERSION], [4.*], [],

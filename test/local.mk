@@ -6,6 +6,7 @@ include test/shm/local.mk
 include test/mpi/probe/local.mk
 include test/dat/local.mk
 include test/faults/local.mk
+include test/tools/local.mk
 
 EXTRA_DIST += test/run-cmocka
 

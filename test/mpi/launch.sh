@@ -2,7 +2,7 @@
 # What a job can do: start mpirun and judge the outcome. README.md describes it.
 
 build=$(realpath -m "${FERRY_BUILD:-$top/build}")
-prefix=$build/prefix
+prefix=${FERRY_PREFIX:-$build/prefix}
 suite=$build/test/mpi/mpi_suite
 skip_status=77
 forced_timeout=''
@@ -60,6 +60,11 @@ expect_paths() {
     [[ ${found:-none} == "$wanted" ]] || fail "the bytes went over ${found:-no path}, not $wanted"
 }
 
+expect_silence() {
+    local report='^ferry: [^ ]+ rank [0-9]+: (shm|verbs|dat|mpool|rcache|profile): |: nothing went through ferry$'
+    ! grep '^ferry: ' "$output" | grep -Ev "$report" >/dev/null || fail "ferry printed a message"
+}
+
 # Sets `become` to the words that run a command as an ordinary user.
 find_ordinary_user() {
     become=()
@@ -104,7 +109,7 @@ parse_launch_options() {
         --timeout) time_limit=$2 && shift ;;
         --fails) status=failure ;;
         --path) settings[btl_ferry_report]=1 && checks+=(expect_paths "$2") && shift ;;
-        --silent) checks+=(reject '(^|\] )ferry') ;;
+        --silent) checks+=(expect_silence '') ;;
         --expect) checks+=(expect "$2") && shift ;;
         --once) checks+=(expect_once "$2") && shift ;;
         --reject) checks+=(reject "$2") && shift ;;

@@ -10,7 +10,14 @@ EXTRA_DIST += test/lab/run test/mpi/README.md test/mpi/exchange.py test/mpi/hpcc
 	test/mpi/launch.sh test/mpi/run
 
 # The jobs run over an installation of their own, which leaves the real one alone.
+check_prefix = $(abs_builddir)/check-prefix
+
 .PHONY: check-mpi
-check-mpi: test-programs
-	@$(MAKE) -s install prefix='$(abs_builddir)/prefix' plugindir='$(abs_builddir)/prefix/lib/openmpi' DESTDIR=
-	@FERRY_BUILD='$(abs_builddir)' $(srcdir)/test/mpi/run
+check-mpi: all-am test-programs
+	@$(MAKE) -s install prefix='$(check_prefix)' bindir='$(check_prefix)/bin' mandir='$(check_prefix)/share/man' \
+		plugindir='$(check_prefix)/lib/openmpi' DESTDIR=
+	@export FERRY_BUILD='$(abs_builddir)' FERRY_PREFIX='$(check_prefix)'; \
+		$(srcdir)/test/mpi/run && $(srcdir)/test/tools/run
+
+clean-local:
+	rm -rf '$(check_prefix)'

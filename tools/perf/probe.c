@@ -18,6 +18,7 @@ struct probe {
     unsigned char *buffer;
     uint64_t seed;
     enum link_state state;
+    bool is_corrupt; /* the round trips go on, since the follower does not know */
 };
 
 static void transfer(struct probe *probe, bool sending, size_t size)
@@ -60,8 +61,8 @@ static double round_trip(struct probe *probe, size_t size)
     transfer(probe, false, size);
     double elapsed = MPI_Wtime() - start;
 
-    if (probe->state == LINK_OK && ferry_pattern_mismatch(probe->buffer, size, probe->seed) < size)
-        probe->state = LINK_CORRUPT;
+    probe->is_corrupt |=
+        probe->state == LINK_OK && ferry_pattern_mismatch(probe->buffer, size, probe->seed) < size;
     probe->buffer = outgoing;
     return elapsed;
 }
@@ -85,12 +86,16 @@ static double median_one_way(struct probe *probe, size_t size, size_t trips)
 
 struct link probe_link(int peer, bool leads, const struct plan *plan)
 {
-    struct probe probe = {peer,           leads,  plan->patience, perf_allocate((size_t)2 * LONG_SIZE),
-                          (uint64_t)peer, LINK_OK};
+    struct probe probe = {.peer = peer,
+                          .leads = leads,
+                          .patience = plan->patience,
+                          .buffer = perf_allocate((size_t)2 * LONG_SIZE),
+                          .seed = (uint64_t)peer,
+                          .state = LINK_OK};
     struct path_counts before = paths_read();
     double latency = median_one_way(&probe, SHORT_SIZE, SHORT_TRIPS);
     double transit = median_one_way(&probe, LONG_SIZE, LONG_TRIPS);
-    struct link link = {.state = probe.state, .path = NOT_FERRY};
+    struct link link = {.state = probe.is_corrupt ? LINK_CORRUPT : probe.state, .path = NOT_FERRY};
 
     if (probe.state != LINK_OK)
         return link;

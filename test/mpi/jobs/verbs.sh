@@ -2,25 +2,25 @@
 # The suite over verbs with each manager, queue and fast path, and without a usable device.
 
 for manager in rdmacm udcm socket; do
-    job "manager-$manager" --on rxe --mca btl_ferry_cpc_include "$manager" --path verbs -- \
+    job "manager-$manager" --on rxe --mca btl_ferry_cpc_include "$manager" --silent --path verbs -- \
         "$suite" --quick standard threads
 done
-job threads --on siw --path verbs -- "$suite" --quick threads
-job first-alltoall-32 --on rxe --ranks 32 --mca mpi_yield_when_idle 1 --timeout 1200 --path verbs -- \
+job threads --on siw --silent --path verbs -- "$suite" --quick threads
+job first-alltoall-32 --on rxe --ranks 32 --mca mpi_yield_when_idle 1 --timeout 1200 --silent --path verbs -- \
     "$suite" first_alltoall
 
 job smallest-peer-queue --on rxe,siw --mca btl_ferry_receive_queues P,65536,2,1 --path verbs -- "$suite" --quick
 job smallest-shared-queue --on rxe --mca btl_ferry_receive_queues S,65536,2,1 --path verbs -- "$suite" --quick
 
 job fast-paths-on --on rxe,siw --mca btl_ferry_use_eager_rdma 1 --mca btl_ferry_use_message_coalescing 1 \
-    --path verbs -- "$suite" --quick
+    --silent --path verbs -- "$suite" --quick
 job fast-paths-off --on rxe --mca btl_ferry_use_eager_rdma 0 --mca btl_ferry_use_message_coalescing 0 \
-    --mca btl_ferry_max_inline_data 0 --mca btl_ferry_atomics messages --path verbs -- "$suite" --quick
+    --mca btl_ferry_max_inline_data 0 --mca btl_ferry_atomics messages --silent --path verbs -- "$suite" --quick
 
 with_different_mtus() {
     trap 'ssh host2 ip link set eth0 mtu 9000' EXIT
     ssh host2 ip link set eth0 mtu 1500
-    launch --path verbs -- "$suite" --quick contact powers_of_two order window_create
+    launch --silent --path verbs -- "$suite" --quick contact powers_of_two order window_create
 }
 job different-mtus --on rxe2 --run with_different_mtus
 

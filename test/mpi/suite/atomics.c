@@ -37,8 +37,8 @@ static int64_t decode(const struct words *words, union word word)
     return words->width == sizeof(int32_t) ? word.narrow : word.wide;
 }
 
-/* All zero, with a shared lock held on every rank. */
-static struct words words_open(size_t width, bool single_intrinsic)
+/* All zero, with a shared lock held on every rank. `single_intrinsic` is that info key's value, or NULL. */
+static struct words words_open(size_t width, const char *single_intrinsic)
 {
     struct words words = {.type = width == sizeof(int32_t) ? MPI_INT32_T : MPI_INT64_T,
                           .width = width,
@@ -46,7 +46,8 @@ static struct words words_open(size_t width, bool single_intrinsic)
     MPI_Info info;
 
     MPI_Info_create(&info);
-    MPI_Info_set(info, "acc_single_intrinsic", single_intrinsic ? "true" : "false");
+    if (single_intrinsic)
+        MPI_Info_set(info, "acc_single_intrinsic", single_intrinsic);
     MPI_Win_create(words.memory, WINDOW_BYTES, (int)width, info, MPI_COMM_WORLD, &words.window);
     MPI_Info_free(&info);
     MPI_Win_lock_all(0, words.window);
@@ -124,7 +125,7 @@ static void apply_each_operation(const struct words *words, int target, int inde
 
 static void check_operations(size_t width)
 {
-    struct words words = words_open(width, false);
+    struct words words = words_open(width, NULL);
 
     /* Words 2 and 5 are the first and the second half of an aligned 64 bits when they are narrow. */
     apply_each_operation(&words, rank_after(1), 2);
@@ -193,15 +194,8 @@ static void count_together(const struct words *words, int owner, int index, incr
     free(seen);
 }
 
-static void check_counters(bool single_intrinsic)
+static void check_counters(const char *single_intrinsic, bool owner_swaps)
 {
-    /*
-     * In a window that spans hosts, Open MPI 5 without acc_single_intrinsic lets a rank that is alone on
-     * its host swap its own word with a plain load and store, under a lock that remote swaps do not take.
-     * No adapter's atomic is exact against that, so there the owner only adds.
-     */
-    bool owner_swaps = OMPI_MAJOR_VERSION < 5 || single_intrinsic || !job_spans_hosts();
-
     for (size_t width = sizeof(int32_t); width <= sizeof(int64_t); width *= 2) {
         struct words words = words_open(width, single_intrinsic);
 
@@ -215,19 +209,24 @@ static void check_counters(bool single_intrinsic)
 
 void case_counter(void)
 {
-    check_counters(false);
+    check_counters(NULL, true);
 }
 
 void case_counter_intrinsic(void)
 {
-    check_counters(true);
+    check_counters("true", true);
+    /*
+     * With it turned off, Open MPI 5 lets a rank that is alone on its host swap its own word with a plain
+     * load and store, under a lock that remote swaps do not take. No adapter's atomic is exact against that.
+     */
+    check_counters("false", OMPI_MAJOR_VERSION < 5 || !job_spans_hosts());
 }
 
 /* A get and a put count exactly only if the lock excludes, and the put has landed when it is released. */
 void case_lock_excludes(void)
 {
     enum { OWNER = 1 };
-    struct words words = words_open(sizeof(int64_t), false);
+    struct words words = words_open(sizeof(int64_t), NULL);
     size_t each = scaled(10, 200);
 
     MPI_Win_unlock_all(words.window);

@@ -62,8 +62,8 @@ static const struct test_case cases[] = {
     {"thread_windows", "threads", case_thread_windows, THREADED},
     {"fork", "children", case_fork, 0},
     {"system_popen", "children", case_system_popen, 0},
-    {"spawn", "dynamic", case_spawn, 0},
-    {"connect_accept", "dynamic", case_connect_accept, 0},
+    {"spawn", "dynamic", case_spawn, SOLITARY},
+    {"connect_accept", "dynamic", case_connect_accept, SOLITARY},
     {"last_words", "finalize", case_last_words, STANDARD | CLOSING},
 };
 
