@@ -130,7 +130,7 @@ void ferry_pins_reserve(size_t bytes)
                                                        share_of(pins.domains[i]->most_pinned_bytes),
                                                    .reserved_bytes = (uint64_t)bytes * pins.count,
                                                    .domains = pins.count,
-                                                   .on_demand = ferry_btl.verbs.on_demand_paging};
+                                                   .on_demand = pins.domains[i]->on_demand};
         if (extras)
             extras->set_limits(pins.caches[i], &limits);
     }

@@ -58,6 +58,7 @@ struct ferry_domain {
     char name[FERRY_NAME_SIZE];
     uint64_t most_pins, most_pinned_bytes; /* the device's own limits; 0 where it has none */
     int numa_node;                         /* or -1 */
+    bool on_demand;                        /* user memory is registered without being locked */
 };
 
 /* One reliable connection, or the attempt at one. */

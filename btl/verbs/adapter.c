@@ -37,7 +37,7 @@ static unsigned rights_for(const struct ferry_adapter *adapter, unsigned access,
         rights |= IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE;
     if (access & FERRY_ACCESS_REMOTE_ATOMIC && adapter->has_atomics)
         rights |= IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_ATOMIC;
-    return rights | (adapter->pages_on_demand && is_user ? IBV_ACCESS_ON_DEMAND : 0);
+    return rights | (adapter->domain.on_demand && is_user ? IBV_ACCESS_ON_DEMAND : 0);
 }
 
 static int pin_memory(struct ferry_domain *domain, void *start, size_t length, unsigned access, bool is_user,
@@ -128,7 +128,7 @@ bool ferry_adapter_open(struct ferry_adapter *adapter, const struct ferry_verbs_
         ferry_adapter_close(adapter);
         return false;
     }
-    adapter->pages_on_demand = plan->settings->on_demand_paging && can_page_on_demand(adapter, plan);
+    adapter->domain.on_demand = plan->settings->on_demand_paging && can_page_on_demand(adapter, plan);
     return true;
 }
 

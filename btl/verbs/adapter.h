@@ -12,7 +12,7 @@ struct ferry_adapter {
     struct ibv_context *context; /* on iWARP it is librdmacm's, and other libraries may use it too */
     struct ibv_pd *pd;
     struct ibv_xrcd *xrc_domain;
-    bool is_iwarp, has_atomics, pages_on_demand;
+    bool is_iwarp, has_atomics;
     struct ferry_verbs_rail *rails[FERRY_MAX_RAILS]; /* the open ones; NULL elsewhere */
 };
 

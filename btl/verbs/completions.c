@@ -118,6 +118,8 @@ static int poll_in_turn(struct ibv_cq *first, int most, struct ibv_wc *completio
 {
     struct ferry_completions *all = first->cq_context;
     int total = 0;
+    if (all->draining)
+        ferry_completions_sweep(all);
     do {
         struct ferry_cq *cq = all->turn;
         int polled = ibv_poll_cq(cq->queue, most - total, completions + total);

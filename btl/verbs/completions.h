@@ -19,6 +19,7 @@ struct ferry_completions {
     uint32_t count, most_entries;
     uint32_t shared_depth; /* reserved in every queue */
     uint32_t to_sweep;     /* queues that must be found empty before a poll may come back short */
+    uint32_t draining;     /* fenced queue pairs: while there are any, every poll is a sweep */
     bool cannot_resize;
 };
 

@@ -207,6 +207,7 @@ void ferry_connection_fence(struct ferry_qp *qp)
     if (connection->is_fenced)
         return;
     connection->is_fenced = true;
+    connection->rail->completions.draining++;
     enter(connection, FERRY_ENDED);
     connection->manager->hang_up(connection);
     ferry_queue_pair_stop(connection);
@@ -214,15 +215,16 @@ void ferry_connection_fence(struct ferry_qp *qp)
 
 bool ferry_connection_is_drained(struct ferry_qp *qp)
 {
-    struct ferry_connection *connection = connection_of(qp);
-    ferry_completions_sweep(&connection->rail->completions);
-    return !connection->may_hold_receives;
+    return !connection_of(qp)->may_hold_receives;
 }
 
 void ferry_connection_destroy(struct ferry_qp *qp)
 {
+    struct ferry_connection *connection = connection_of(qp);
     ferry_connection_fence(qp);
-    connection_of(qp)->manager->destroy(connection_of(qp));
+    connection->rail->completions.draining--;
+    ferry_completions_sweep(&connection->rail->completions);
+    connection->manager->destroy(connection);
 }
 
 void ferry_connection_free(struct ferry_connection *connection)

@@ -282,11 +282,10 @@ static void on_answer(struct ferry_connection *connection, const struct event *e
     ferry_connection_establish(connection, &event->greeting.hello);
 }
 
-/* On iWARP the accepting side must not send until something has arrived. Elsewhere an arrival stands in for
- * the last leg of the handshake, which may have been lost. */
+/* An arrival stands in for the last leg of the handshake, which may have been lost. iWARP has no such leg. */
 static void settle(struct ferry_connection *connection)
 {
-    if (connection->rail->adapter->is_iwarp && !(connection->cm.is_joined && connection->was_heard))
+    if (connection->rail->adapter->is_iwarp && !connection->cm.is_joined)
         return;
     if (!connection->cm.is_joined)
         connection->cm.is_joined = !rdma_notify(connection->cm.id, IBV_EVENT_COMM_EST) || errno == EISCONN;
