@@ -265,8 +265,6 @@ static mca_rcache_base_module_t *component_init(mca_rcache_base_resources_t *res
 
 static void set_limits(mca_rcache_base_module_t *module, const struct ferry_rcache_limits *limits)
 {
-    /* The hooks reach a module only once it has been made, so this is the first chance to test them. */
-    ferry_watch_start(&watch);
     apply_limits(cache_of(module), *limits);
 }
 

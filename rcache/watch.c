@@ -45,7 +45,9 @@ static void start_sources(struct ferry_watch *watch)
         ferry_log(&watch->log, FERRY_NOTICE, "registration cache: %s; %s", describe_started(watch), why);
 }
 
-void ferry_watch_start(struct ferry_watch *watch)
+/* It starts on first use. By then the hooks reach it, and MPI_Init has loaded the libraries, such as UCX's,
+ * that take some releases away from them. */
+static void start_once(struct ferry_watch *watch)
 {
     if (atomic_load(&watch->is_started))
         return;
@@ -96,7 +98,7 @@ static bool cover(void *context, uintptr_t start, uintptr_t end)
     struct ferry_watch *watch = context;
     struct ferry_maps maps;
     struct ferry_mapping mapping;
-    ferry_watch_start(watch);
+    start_once(watch);
     if (watch->mode == FERRY_WATCH_BLIND)
         return true;
     if (!(watch->has_userfault || watch->hooks.see_mappings) || !ferry_maps_open(&maps))
@@ -130,6 +132,6 @@ struct ferry_cache_watcher ferry_watch_as_watcher(struct ferry_watch *watch)
 
 const char *ferry_watch_describe(struct ferry_watch *watch)
 {
-    ferry_watch_start(watch);
+    start_once(watch);
     return describe_started(watch);
 }

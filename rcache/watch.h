@@ -22,8 +22,6 @@ struct ferry_watch {
 
 void ferry_watch_init(struct ferry_watch *watch, enum ferry_watch_mode mode, struct ferry_releases *releases,
                       const struct ferry_log *log);
-/* Only once the hooks reach ferry_watch_hook. The first `cover` calls it if nobody has. */
-void ferry_watch_start(struct ferry_watch *watch);
 void ferry_watch_stop(struct ferry_watch *watch);
 
 /* For Open MPI's memory hooks. */
