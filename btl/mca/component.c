@@ -60,6 +60,7 @@ static mca_btl_base_module_t *open_shm(void)
                                                .log = ferry_host_log,
                                                .id = ferry_host_id(),
                                                .may_sleep = ferry_wait_may_sleep(),
+                                               .is_crowded = ferry_wait_is_crowded(),
                                                .id_of = ferry_host_id_of,
                                                .fetch_card = ferry_record_shm_card,
                                                .name_peer = ferry_record_name_peer};

@@ -153,6 +153,7 @@ struct mca_btl_base_module_t *ferry_shm_module_open(const struct ferry_shm_modul
     struct ferry_shm_host transport_host = {.log = host->log,
                                             .id = host->id,
                                             .may_sleep = host->may_sleep,
+                                            .is_crowded = host->is_crowded,
                                             .is_threaded = &opal_uses_threads,
                                             .fetch_card = host->fetch_card,
                                             .name_peer = host->name_peer,

@@ -17,9 +17,10 @@ struct ferry_shm_peer;
 struct ferry_shm_module_host {
     void *component; /* the module's btl_component */
     struct ferry_log log;
-    uint64_t id;    /* this rank, unique among all jobs that it may meet */
-    bool may_sleep; /* this rank may call ferry_shm_module_arm. If not, its senders pay nothing for the bell.
-                     */
+    uint64_t id;     /* this rank, unique among all jobs that it may meet */
+    bool may_sleep;  /* this rank may call ferry_shm_module_arm. If not, its senders pay nothing for the bell.
+                      */
+    bool is_crowded; /* the host has more ranks than processors */
 
     uint64_t (*id_of)(const struct opal_proc_t *proc);
     /* Copies what that rank published from ferry_shm_module_card. False if it published none. */

@@ -57,6 +57,11 @@ void ferry_wait_choose(void)
         ferry_callers_open();
 }
 
+bool ferry_wait_is_crowded(void)
+{
+    return waiting.is_crowded;
+}
+
 bool ferry_wait_may_sleep(void)
 {
     return waiting.sleeps || ferry_btl.settings.progress_thread;

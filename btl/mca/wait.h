@@ -9,6 +9,7 @@
 void ferry_wait_choose(void);
 /* Whether this rank, or its progress thread, may ever sleep. */
 bool ferry_wait_may_sleep(void);
+bool ferry_wait_is_crowded(void);
 
 /* Follows each round of progress, and may nap. Returns how much more happened. */
 int ferry_wait_after(int happened);

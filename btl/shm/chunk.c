@@ -25,7 +25,7 @@ void ferry_shm_chunk_publish(struct ferry_shm_peer *peer, struct ferry_shm_recor
                              const void *bytes)
 {
     size_t size = (size_t)chunk->length, offset = ferry_shm_chunk_offset(size);
-    memcpy(ferry_shm_payload(record) + offset, bytes, size);
+    ferry_shm_copy_in(ferry_shm_payload(record) + offset, bytes, size);
     memcpy(ferry_shm_payload(record), chunk, sizeof *chunk);
     ferry_shm_publish(peer, record, kind, 0, offset + size);
 }

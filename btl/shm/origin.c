@@ -152,6 +152,8 @@ static enum ferry_shm_method choose_method(struct ferry_shm_peer *peer, struct f
         return FERRY_SHM_PIPELINE;
     if (wish != FERRY_SHM_BULK_AUTO)
         return wish == FERRY_SHM_BULK_SHARE ? FERRY_SHM_SHARE : FERRY_SHM_ALONE;
+    if (peer->shm->host.is_crowded)
+        return FERRY_SHM_ALONE;
     if (op->length < LEAST_TUNED && peer->solo_pieces) {
         peer->solo_pieces--;
         return FERRY_SHM_ALONE;

@@ -5,10 +5,7 @@
 
 #include "btl/shm/shm.h"
 
-enum {
-    FERRY_SHM_BATCH = 64, /* records from one inlet in one poll, so that a flood starves nobody */
-    FERRY_SHM_PREFETCH = 1024,
-};
+enum { FERRY_SHM_BATCH = 64 }; /* records from one inlet in one poll, so that a flood starves nobody */
 
 /* May be called with no lock, when the answer is only a hint. */
 FERRY_INLINE bool ferry_shm_inlet_is_ready(const struct ferry_shm_inlet *inlet)

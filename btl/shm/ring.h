@@ -11,6 +11,8 @@
 #include "btl/shm/layout.h"
 #include "opal/base/compiler.h"
 
+enum { FERRY_SHM_PREFETCH = 1024 }; /* bytes of a record that either end asks for ahead of need */
+
 struct ferry_shm_peer;
 
 struct ferry_shm_outlet {

@@ -40,6 +40,9 @@ FERRY_INLINE void ferry_shm_count_message(struct ferry_shm *shm, size_t length)
 
 enum { FERRY_SHM_FIRST_LINE = FERRY_SHM_LINE - sizeof(struct ferry_shm_record) };
 
+/* Copies into lines that were last in the reader's cache. */
+void ferry_shm_copy_in(char *to, const char *from, size_t length);
+
 /* Copies `unit` to 2 * `unit` bytes. */
 FERRY_INLINE void ferry_shm_copy_both_ends(char *to, const char *from, size_t length, size_t unit)
 {
@@ -81,7 +84,7 @@ FERRY_INLINE void ferry_shm_fill(struct ferry_shm_record *record, const char *he
     }
     size_t early = FERRY_MIN(body_length, FERRY_SHM_FIRST_LINE - head_length);
     if (body_length > early)
-        memcpy(payload + FERRY_SHM_FIRST_LINE, body + early, body_length - early);
+        ferry_shm_copy_in(payload + FERRY_SHM_FIRST_LINE, body + early, body_length - early);
     ferry_shm_copy_short(payload, head, head_length);
     ferry_shm_copy_short(payload + head_length, body, early);
 }

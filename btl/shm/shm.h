@@ -24,6 +24,7 @@ struct ferry_shm_host {
     struct ferry_log log;
     uint64_t id;
     bool may_sleep;
+    bool is_crowded; /* no processor is spare, so the peer's help would only be taken from another rank */
     const bool *is_threaded; /* read at each call: whether the lock is needed */
 
     bool (*fetch_card)(uint64_t id, struct ferry_shm_card *card);
