@@ -154,8 +154,8 @@ static void fail_attempt(struct ferry_conn *conn, const struct ferry_port *port,
     struct ferry_trouble *trouble = &channel->trouble;
     bool is_caller = !conn->link || conn->link->is_caller;
     bool counts = loss == FERRY_LOSS_MEMORY || (is_caller && loss != FERRY_LOSS_SILENCE);
-    /* An adapter answers while its rank computes, so this is a fault even before the peer's greeting. */
-    trouble->is_recovering |= conn->link && conn->link->is_open && loss == FERRY_LOSS_UNREACHABLE;
+    /* Once the link is open only a peer that closes it may be computing: anything else is a fault. */
+    trouble->is_recovering |= conn->link && conn->link->is_open && loss != FERRY_LOSS_CLOSED;
     trouble->lacks_memory |= loss == FERRY_LOSS_MEMORY;
     if (!counts && !trouble->is_recovering)
         trouble->failing_since = 0;

@@ -42,7 +42,7 @@ struct ferry_connection {
         struct {
             uint64_t call;
             uint32_t psn, tries;
-            bool is_listed;
+            bool is_listed, has_sent;
             struct ferry_stream *stream;
         } notes; /* udcm and socket */
     };

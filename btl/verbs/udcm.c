@@ -117,6 +117,7 @@ static void repeat(struct ferry_connection *connection)
 {
     struct ferry_verbs_rail *rail = connection->rail;
     int error = tell(connection, connection->is_caller ? FERRY_NOTE_REQUEST : FERRY_NOTE_ACCEPT);
+    connection->notes.has_sent |= !error;
     if (error == EAGAIN && !rail->udcm->mailbox.is_broken) {
         ferry_timer_start(&rail->timers, &connection->timer, 0);
     } else if (error && error != EAGAIN) {
@@ -137,6 +138,8 @@ static void expire(struct ferry_connection *connection)
     int error = ferry_mailbox_check_path(&rail->udcm->mailbox, &connection->remote);
     if (error)
         ferry_connection_fail(connection, "finding the path for a datagram", error);
+    if (!connection->notes.has_sent)
+        ferry_connection_lose(connection, FERRY_LOSS_LOCAL, "the device refuses to send datagrams");
     ferry_connection_lose(connection, FERRY_LOSS_SILENCE, "the peer has not answered udcm");
     if (!ferry_table_find(&rail->unanswered, connection->remote.identity))
         ferry_table_add(&rail->unanswered, connection->remote.identity, rail);
