@@ -8,7 +8,7 @@ include test/dat/local.mk
 include test/faults/local.mk
 include test/tools/local.mk
 
-EXTRA_DIST += test/run-cmocka
+EXTRA_DIST += test/run-cmocka test/fuzz
 
 .PHONY: unit-programs threaded-programs model-programs test-programs check-unit check-threaded check-model
 unit-programs: $(UNIT_TESTS)

@@ -23,6 +23,11 @@ uint16_t fabric_port_lid(const struct fabric_port *port)
     return wire_of(port) == FABRIC_INFINIBAND ? (uint16_t)(port->id << FABRIC_LMC) : 0;
 }
 
+bool fabric_port_is_up(const struct fabric_port *port)
+{
+    return !port->down;
+}
+
 bool fabric_port_has_ip(const struct fabric_port *port)
 {
     return !port->adapter->spec.no_ip && wire_of(port) != FABRIC_DATAGRAMS_ONLY;

@@ -179,6 +179,7 @@ static int take_data(const struct fabric_id *id, struct fabric_leg *leg, const v
     if (size > most && !fabric_id_is_iwarp(id))
         return fabric_breach(id->process, FABRIC_RULE_PRIVATE_DATA, "%u bytes where %u fit", size, most);
     if (data && size) {
+        FABRIC_CHECK_DEFINED(data, size);
         memcpy(leg->data.bytes, data, size);
         leg->data.size = size;
     }

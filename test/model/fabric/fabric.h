@@ -49,6 +49,8 @@ struct fabric_port *fabric_add_adapter(struct fabric_host *host, const struct fa
 struct fabric_process *fabric_add_process(struct fabric_host *host);
 /* Counts through the ports of all the host's adapters from 0; NULL past the last. */
 struct fabric_port *fabric_host_port(const struct fabric_host *host, unsigned index);
+bool fabric_port_is_up(const struct fabric_port *port);
+bool fabric_port_has_ip(const struct fabric_port *port);
 struct in_addr fabric_port_ip(const struct fabric_port *port);
 /* Says who makes the calls that name no object, such as ibv_get_device_list. */
 void fabric_enter(struct fabric_process *process);
@@ -63,6 +65,8 @@ uint64_t fabric_next_event(void);
 /* Moves the clock to the next event and runs it. False if there is none. */
 bool fabric_step(void);
 void fabric_run_for(uint64_t nanoseconds);
+/* Lets runs that were alike so far part ways. */
+void fabric_reseed(uint64_t seed);
 /* Uniform below `bound`, which is not 0. */
 uint64_t fabric_random(uint64_t bound);
 /* Takes one of the processes to which something has happened since they were last taken, or NULL. */
@@ -115,7 +119,7 @@ struct fabric_counts {
     uint64_t posts; /* calls of ibv_post_send on connected queue pairs, however long the chain */
     uint64_t sends, writes, reads, atomics, xrc_sends, shared_receives, datagrams;
     uint64_t private_rnr, shared_rnr; /* sends that found no receive, by the kind of queue */
-    uint64_t failed_connections, cq_resizes, srq_limit_events, address_handles, refused_pins;
+    uint64_t failed_connections, cq_resizes, srq_limit_events, address_handles, xrc_domains, refused_pins;
 };
 
 struct fabric_usage {
@@ -125,6 +129,10 @@ struct fabric_usage {
 
 const struct fabric_counts *fabric_counts(void);
 struct fabric_usage fabric_usage(const struct fabric_process *process);
+/* The model's own share of the heap, with so many bytes of malloc's for each block. */
+size_t fabric_heap_bytes(size_t overhead);
+/* Receives that were posted to a shared queue, and are neither polled nor lost with a queue pair. */
+uint32_t fabric_shared_receives(const struct ibv_srq *srq);
 bool fabric_is_registered(const struct fabric_process *process, const void *address);
 /* Records a breach for each kind of object that the process still holds. */
 void fabric_check_leaks(const struct fabric_process *process);

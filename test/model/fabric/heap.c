@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The model's own memory, all on one list so that a reset also frees what a failed test left behind. */
+#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -52,6 +53,15 @@ void fabric_free_all(void)
         free(block);
     }
     LIST_INIT(&blocks);
+}
+
+size_t fabric_heap_bytes(size_t overhead)
+{
+    size_t bytes = 0;
+
+    for (struct block *block = LIST_FIRST(&blocks); block; block = LIST_NEXT(block, link))
+        bytes += malloc_usable_size(block) + overhead;
+    return bytes;
 }
 
 static uint32_t take_number(struct fabric_table *table)

@@ -301,6 +301,9 @@ uint64_t fabric_atomic_begin(struct fabric_adapter *adapter, struct fabric_proce
                              const struct fabric_request *request);
 void fabric_atomic_finish(struct fabric_adapter *adapter);
 
+/* straggler.c */
+void fabric_leave_straggler(struct fabric_qp *qp);
+
 /* datagram.c */
 void fabric_datagram_send(struct fabric_qp *qp, const struct fabric_request *request);
 

@@ -130,6 +130,7 @@ void fabric_request_read_buffers(struct fabric_request *request)
     request->payload = fabric_alloc(request->size);
     for (int i = 0; i < request->sge_count; offset += request->sges[i++].length)
         memcpy(request->payload + offset, fabric_pointer(request->sges[i].addr), request->sges[i].length);
+    FABRIC_CHECK_DEFINED(request->payload, request->size);
 }
 
 static void copy_target(const struct fabric_qp *qp, const struct ibv_send_wr *wr,

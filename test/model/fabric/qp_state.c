@@ -184,6 +184,7 @@ void fabric_qp_enter_error(struct fabric_qp *qp)
     if (qp->state == IBV_QPS_ERR)
         return;
     fabric_place_all(qp);
+    fabric_leave_straggler(qp);
     qp->last_wqe_due = qp->ibv.srq != NULL;
     qp->state = IBV_QPS_ERR;
     qp->paused_until = 0;

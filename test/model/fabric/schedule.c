@@ -17,6 +17,11 @@ void fabric_schedule_reset(uint64_t seed)
 {
     schedule.heap = NULL;
     schedule.size = schedule.capacity = 0;
+    fabric_reseed(seed);
+}
+
+void fabric_reseed(uint64_t seed)
+{
     schedule.random = seed * UINT64_C(0xd1342543de82ef95);
 }
 

@@ -64,6 +64,11 @@ int fabric_get_srq_num(struct ibv_srq *ibv, uint32_t *number)
     return 0;
 }
 
+uint32_t fabric_shared_receives(const struct ibv_srq *srq)
+{
+    return ((const struct fabric_srq *)srq)->queue.unpolled;
+}
+
 static int resize(struct fabric_srq *srq, uint32_t depth)
 {
     struct ibv_context *context = srq->ibv.context;
@@ -140,6 +145,7 @@ struct ibv_xrcd *fabric_open_xrcd(struct ibv_context *context, struct ibv_xrcd_i
         return fabric_refuse(domain ? EINVAL : EAGAIN);
     if (!domain) {
         domain = fabric_alloc(sizeof(*domain));
+        fabric_world.counts.xrc_domains++;
         domain->device = file.st_dev;
         domain->inode = file.st_ino;
         LIST_INSERT_HEAD(&adapter->domains, domain, link);

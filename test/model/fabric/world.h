@@ -8,6 +8,14 @@
 
 #include "test/model/fabric/fabric.h"
 
+/* Under memcheck, bytes that leave a process must have been given a value. */
+#if __has_include(<valgrind/memcheck.h>)
+#include <valgrind/memcheck.h>
+#define FABRIC_CHECK_DEFINED(bytes, size) ((void)VALGRIND_CHECK_MEM_IS_DEFINED(bytes, size))
+#else
+#define FABRIC_CHECK_DEFINED(bytes, size) ((void)0)
+#endif
+
 #define FABRIC_OWNER(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 #define FABRIC_MAX_ADAPTERS 4
 #define FABRIC_PAGE 4096U
@@ -63,10 +71,9 @@ struct fabric_host {
     LIST_HEAD(, fabric_id) bound;
 };
 
-#define FABRIC_KINDS(X)                                                                                \
-    X(DEVICE_LIST)                                                                                     \
-    X(INTERFACE_LIST) X(CONTEXT) X(PD) X(MR) X(CHANNEL) X(CQ) X(SRQ) X(XRCD) X(QP) X(AH) X(CM_CHANNEL) \
-        X(CM_ID)
+#define FABRIC_KINDS(X) \
+    X(DEVICE_LIST)      \
+    X(CONTEXT) X(PD) X(MR) X(CHANNEL) X(CQ) X(SRQ) X(XRCD) X(QP) X(AH) X(CM_CHANNEL) X(CM_ID)
 
 enum fabric_kind {
 #define FABRIC_KIND_NAME(name) FABRIC_##name,
@@ -156,7 +163,7 @@ struct fabric_path {
 bool fabric_port_gid(const struct fabric_port *port, uint32_t index, struct ibv_gid_entry *entry);
 uint16_t fabric_port_lid(const struct fabric_port *port);
 uint16_t fabric_port_pkey(const struct fabric_port *port, unsigned index);
-bool fabric_port_has_ip(const struct fabric_port *port);
+
 struct fabric_port *fabric_port_by_ip(struct in_addr ip);
 struct fabric_port *fabric_adapter_port(struct fabric_adapter *adapter, unsigned number);
 bool fabric_ports_linked(const struct fabric_port *from, const struct fabric_port *to);

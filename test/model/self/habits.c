@@ -52,11 +52,21 @@ static bool send_overtakes_write(void)
     return !is_placed();
 }
 
+static bool write_lands_after_its_flush(void)
+{
+    write_ones();
+    move(&left, IBV_QPS_ERR, IBV_QP_STATE);
+    assert_int_equal(await_completion(&left).status, IBV_WC_WR_FLUSH_ERR);
+    fabric_run_for(10 * FABRIC_SECOND);
+    return is_placed();
+}
+
 static void writes_land_late_and_scrambled(void **state)
 {
     assert_true(can(tail_lands_early, &fabric_mlx4));
     assert_false(can(tail_lands_early, &fabric_mlx5));
     assert_true(can(write_completes_unplaced, &fabric_mlx5));
+    assert_true(can(write_lands_after_its_flush, &fabric_mlx5));
     assert_false(can(send_overtakes_write, &fabric_cxgb4));
 }
 
