@@ -65,7 +65,7 @@ label_results() {
 
 # build NAME "TARGET..." [CONFIGURE-OPTION...]: brings build-check/NAME up to date, and makes it $FERRY_BUILD.
 build() {
-    local folder=$top/build-check/$1 targets
+    local folder=$top/build-check/$1 target targets
     read -ra targets <<<"$2"
     shift 2
     export FERRY_BUILD=$folder
@@ -74,7 +74,10 @@ build() {
     if [[ ! -f $folder/Makefile ]]; then
         "${inside[@]}" env -C "$folder" "$top/configure" --enable-werror --prefix="$folder/prefix" "$@" || return
     fi
-    "${inside[@]}" make -C "$folder" -s -k -j"$(nproc)" LIBTOOLFLAGS=--silent "${targets[@]}"
+    # One at a time: `install` starts a make of its own, which would race the others for the same objects.
+    for target in "${targets[@]}"; do
+        "${inside[@]}" make -C "$folder" -s -j"$(nproc)" LIBTOOLFLAGS=--silent "$target" || return
+    done
 }
 
 # Like build, for a suite that cannot go on without it.
