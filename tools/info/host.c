@@ -93,20 +93,21 @@ static void describe_verbs(const struct site *site, const struct ferry_verbs_sur
     }
 }
 
-/* Opening DAT adapters takes time, so that is done only for someone who has a use for them. */
-static void show_dat(const struct site *site, struct outline *outline, bool has_ports, char *text)
+/* A stock registry has dozens of entries for absent devices, and trying them takes seconds. */
+static void show_dat(const struct site *site, struct outline *outline, char *text)
 {
     char why[FERRY_WHY_SIZE];
-    bool is_wanted = site_uses(site, "dat");
 
+    if (!site_uses(site, "dat")) {
+        snprintf(text, VALUE_SIZE, "not used: btl_ferry_transports leaves it out; with dat in it, the adapters are listed here");
+        return;
+    }
     outline_begin_list(outline, "dat_adapters");
-    bool works = (is_wanted || has_ports) && devices_survey_dat(site, &ferry_host_log, outline, why);
-
-    outline_end_list(outline);
-    if (is_wanted && works)
-        snprintf(text, VALUE_SIZE, "over the usable DAT adapters");
+    if (devices_survey_dat(site, &ferry_host_log, outline, why))
+        snprintf(text, VALUE_SIZE, "over the usable DAT adapters, unless verbs comes first and has a port");
     else
-        snprintf(text, VALUE_SIZE, "not used: %s", is_wanted ? why : "btl_ferry_transports leaves it out");
+        snprintf(text, VALUE_SIZE, "not used: %s", why);
+    outline_end_list(outline);
 }
 
 void show_host(const struct site *site, struct outline *outline)
@@ -123,7 +124,7 @@ void show_host(const struct site *site, struct outline *outline)
     show_memory(outline);
     devices_survey(site, &survey, &ferry_host_log);
     show_ports(outline, &survey);
-    show_dat(site, outline, survey.port_count > 0, dat);
+    show_dat(site, outline, dat);
     describe_verbs(site, &survey, verbs);
     ferry_verbs_survey_release(&survey);
 
