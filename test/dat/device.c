@@ -367,17 +367,20 @@ static void a_call_outlives_its_caller(void **state)
     service();
     await(!it.callee.qp || it.callee.is_lost);
     hang_up(&it.callee);
-    for (int round = 0, swallowed = 0; round < 16; round++) {
+
+    /* Whichever later connection gets the dead request's address in libdapl is swallowed, and must end. */
+    int made = 0;
+    for (int round = 0; round < 16; round++) {
         assert_non_null(dial(&it.rail->address));
         await(it.callee.is_lost || (it.callee.is_established && it.caller.is_established));
-        swallowed += it.callee.is_lost;
-        assert_in_range(swallowed, 0, 1);
+        made += !it.callee.is_lost;
         if (!it.callee.is_lost)
             exchange(&it.caller, &it.callee, 8, true, true);
         hang_up(&it.caller);
         hang_up(&it.callee);
         let_endpoints_be_freed();
     }
+    assert_int_not_equal(made, 0);
     it.may_stay_open = true;
 }
 

@@ -2,6 +2,7 @@
 /* Whether there is a way to other hosts. */
 #include "tools/info/check.h"
 
+#include "btl/verbs/ip.h"
 #include "opal/base/text.h"
 
 static void log_as_finding(void *context, enum ferry_level level, const char *line)
@@ -15,6 +16,14 @@ static void check_port(struct checker *checker, const struct ferry_verbs_port *p
 {
     enum severity severity = SEVERITY_WARNING;
 
+    /* An adapter keeps a link-local GID whatever its interface has. */
+    if (port->verdict == FERRY_PORT_CHOSEN && port->fabric == FERRY_FABRIC_ROCE &&
+        !ferry_ip_is_set(&port->ip)) {
+        finding(checker, severity, "port", "give its interface an IP address",
+                "%s (RoCE): it has no IP address, so at best it reaches its own Ethernet segment",
+                port->name);
+        return;
+    }
     if (port->verdict == FERRY_PORT_CHOSEN)
         severity = SEVERITY_OK;
     else if (port->verdict == FERRY_PORT_SPARE || port->verdict == FERRY_PORT_EXCLUDED)

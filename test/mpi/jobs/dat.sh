@@ -46,7 +46,7 @@ skips_entries_quietly() {
     done | cat - "$top"/test/dat/{cma,scm}.conf >"$scratch/dat.conf"
     launch_dat "$scratch/dat.conf" --silent --reject 'DAT|dapl|open_hca' -- "$suite" --quick contact
     capture 0 env "DAT_OVERRIDE=$scratch/dat.conf" OMPI_MCA_btl_ferry_transports=dat "$prefix/bin/ferry_info"
-    expect 'scm.*in use as cma'
+    expect_once 'why: rxe0:1 is in use as cma'
 }
 job dat-registry --on rxe --run skips_entries_quietly
 

@@ -30,8 +30,8 @@ check_finds_unusable_ports() {
     lab-rail restore 0
     sysctl -qw net.ipv6.conf.eth0.disable_ipv6=1
     ip address flush dev eth0
-    info 1 "$ferry_info" --check
-    expect_once '^warning +port: rxe0:1.*address'
+    info 0 "$ferry_info" --check
+    expect_once '^warning +port: rxe0:1.*no IP address'
 }
 job check-ports --on rxe --run check_finds_unusable_ports
 
