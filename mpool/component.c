@@ -138,6 +138,7 @@ static int component_register(void)
     if (!ferry_host_is_right())
         return OPAL_ERR_NOT_AVAILABLE;
     ferry_host_register_options(component, &ferry_mpool_options, &settings);
+    ferry_host_notice_unknown_names(component);
     ferry_host_register_counters(component, "", &ferry_mpool_counter_table, &allocator.counters);
     return OPAL_SUCCESS;
 }

@@ -40,8 +40,6 @@ static struct ferry_caches family;
 static struct ferry_watch watch;
 static struct ferry_list named_caches = {&named_caches, &named_caches};
 static uint64_t memlock;
-static const bool always = true;
-static const bool *threaded = &opal_uses_threads;
 
 static struct ferry_cache *cache_of(mca_rcache_base_module_t *module)
 {
@@ -160,7 +158,7 @@ static void open_family(void)
     bool keeps = opal_leave_pinned != 0 || opal_leave_pinned_pipeline;
     enum ferry_watch_mode mode = keeps ? (enum ferry_watch_mode)settings.watch : FERRY_WATCH_KEEP_NOTHING;
     struct ferry_cache_watcher watcher = ferry_watch_as_watcher(&watch);
-    ferry_caches_init(&family, &watcher, threaded);
+    ferry_caches_init(&family, &watcher, &opal_uses_threads);
     family.asks_watcher = has_other_threads();
     ferry_watch_init(&watch, mode, &family.releases, &ferry_host_log);
     memlock = ferry_memlock_raise();
@@ -268,11 +266,6 @@ static void set_limits(mca_rcache_base_module_t *module, const struct ferry_rcac
     apply_limits(cache_of(module), *limits);
 }
 
-static void expect_threads(void)
-{
-    threaded = family.threaded = &always;
-}
-
 static void read_counters(struct ferry_rcache_counters *counters)
 {
     if (ferry_list_is_empty(&named_caches))
@@ -296,6 +289,7 @@ static int component_register(void)
     if (!ferry_host_is_right())
         return OPAL_ERR_NOT_AVAILABLE;
     ferry_host_register_options(component, &ferry_rcache_options, &settings);
+    ferry_host_notice_unknown_names(component);
     ferry_host_register_counters(component, "", &ferry_rcache_counter_table, &family.counters);
     return OPAL_SUCCESS;
 }
@@ -307,5 +301,5 @@ struct ferry_rcache_component mca_rcache_ferry_component = {
                              .mca_register_component_params = component_register},
     .super.rcache_init = component_init,
     .interface = FERRY_RCACHE_INTERFACE,
-    .extras = {set_limits, expect_threads, read_counters, describe},
+    .extras = {set_limits, read_counters, describe},
 };

@@ -38,16 +38,13 @@ struct ferry_rcache_counters {
 #ifdef MCA_RCACHE_H
 #include <string.h>
 
-#define FERRY_RCACHE_INTERFACE UINT64_C(0x6665727279520001) /* changes with anything in this file */
+#define FERRY_RCACHE_INTERFACE UINT64_C(0x6665727279520002) /* changes with anything in this file */
 
 struct ferry_rcache_extras {
     /* Call it after making the module, and again whenever `reserved_bytes` has grown. Unless
      * rcache_ferry_size_limit is set, the cache keeps within the device's limits and within three quarters of
      * what the reserved bytes leave of RLIMIT_MEMLOCK. */
     void (*set_limits)(mca_rcache_base_module_t *module, const struct ferry_rcache_limits *limits);
-    /* The caches lock only while opal_using_threads(). Call this before starting a thread that uses them
-     * anyway. */
-    void (*expect_threads)(void);
     void (*read_counters)(struct ferry_rcache_counters *counters);
     /* For the report, such as "watched by userfaultfd and memory hooks, limit 6 MiB". */
     void (*describe)(mca_rcache_base_module_t *module, char *text, size_t size);

@@ -3,6 +3,7 @@
 
 #include "opal/base/text.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -77,24 +78,36 @@ static bool set_text(const struct ferry_option *option, char **field, struct fer
     return true;
 }
 
-static struct ferry_text without_last_separator(struct ferry_text text)
+/* What is nothing but separators stays, to be refused. */
+static struct ferry_text without_last_separators(struct ferry_text text)
 {
-    struct ferry_text rest = text;
-    if (!text.length || !strchr(",;:", text.start[text.length - 1]))
-        return text;
-    struct ferry_text first = ferry_text_cut(&rest, text.start[text.length - 1]);
-    return rest.length ? text : first;
+    size_t length = text.length;
+    while (length &&
+           (strchr(",;:", text.start[length - 1]) || isspace((unsigned char)text.start[length - 1])))
+        length--;
+    return length ? (struct ferry_text){text.start, length} : text;
+}
+
+/* Open MPI leaves the quotes on a value from a parameter file. */
+static struct ferry_text cleaned(struct ferry_text text)
+{
+    size_t before;
+    do {
+        before = text.length;
+        text = ferry_text_unquoted(without_last_separators(text));
+    } while (text.length < before);
+    return text;
 }
 
 static bool set_field(const struct ferry_option *option, void *field, struct ferry_text text, char *expected)
 {
     switch (option->kind) {
     case FERRY_OPTION_FLAG:
-        return set_flag(field, without_last_separator(text), expected);
+        return set_flag(field, text, expected);
     case FERRY_OPTION_NUMBER:
-        return set_number(option, field, without_last_separator(text), expected);
+        return set_number(option, field, text, expected);
     case FERRY_OPTION_CHOICE:
-        return set_choice(option, field, without_last_separator(text), expected);
+        return set_choice(option, field, text, expected);
     default:
         return set_text(option, field, text, expected);
     }
@@ -103,12 +116,19 @@ static bool set_field(const struct ferry_option *option, void *field, struct fer
 bool ferry_option_set(const struct ferry_option *option, void *settings, const char *text, char *why)
 {
     char expected[FERRY_WHY_SIZE];
-    struct ferry_text typed = ferry_text_of(text);
-    if (!typed.length)
-        typed = ferry_text_of(option->fallback);
-    return set_field(option, (char *)settings + option->offset, typed, expected) ||
+    struct ferry_text typed = ferry_text_of(text), value = cleaned(typed);
+    if (!value.length)
+        value = ferry_text_of(option->fallback);
+    return set_field(option, (char *)settings + option->offset, value, expected) ||
            ferry_because(why, "'%.*s' is not valid: expected %s", (int)FERRY_MIN(typed.length, 100),
                          typed.start, expected);
+}
+
+bool ferry_option_is_clamped(const struct ferry_option *option, const char *text)
+{
+    int64_t number;
+    return option->clamps && ferry_text_number(cleaned(ferry_text_of(text)), &number) &&
+           (number < option->least || number > option->most);
 }
 
 void ferry_option_show(const struct ferry_option *option, const void *settings, char *text, size_t size)

@@ -47,6 +47,9 @@ void ferry_options_release(const struct ferry_options *options, void *settings);
  */
 bool ferry_option_set(const struct ferry_option *option, void *settings, const char *text, char *why);
 
+/* Whether the text is a number that ferry_option_set moves into range. */
+bool ferry_option_is_clamped(const struct ferry_option *option, const char *text);
+
 /* Prints the current value in its clean form. */
 void ferry_option_show(const struct ferry_option *option, const void *settings, char *text, size_t size);
 

@@ -23,6 +23,13 @@ struct ferry_text ferry_text_of(const char *string)
     return string ? trimmed(string, strlen(string)) : (struct ferry_text){"", 0};
 }
 
+struct ferry_text ferry_text_unquoted(struct ferry_text text)
+{
+    bool is_quoted = text.length >= 2 && (*text.start == '"' || *text.start == '\'') &&
+                     text.start[text.length - 1] == *text.start;
+    return is_quoted ? trimmed(text.start + 1, text.length - 2) : text;
+}
+
 struct ferry_text ferry_text_cut(struct ferry_text *rest, char separator)
 {
     const char *found = memchr(rest->start, separator, rest->length);

@@ -16,6 +16,9 @@ struct ferry_text {
 /* The string without the blanks around it. NULL is empty. */
 struct ferry_text ferry_text_of(const char *string);
 
+/* Without a pair of quotes around it, and the blanks inside them. */
+struct ferry_text ferry_text_unquoted(struct ferry_text text);
+
 /* Cuts what stands before the next separator, trimmed and perhaps empty, off `rest`. */
 struct ferry_text ferry_text_cut(struct ferry_text *rest, char separator);
 

@@ -65,7 +65,7 @@ static bool takes_name(const struct ferry_options *options, const char *wanted)
     for (size_t i = 0; i < options->count; i++) {
         struct ferry_text rest = ferry_text_of(options->rows[i].openib);
         while (next_name(&options->rows[i], &rest, name))
-            if (!strcmp(name, wanted))
+            if (!strcasecmp(name, wanted))
                 return true;
     }
     return false;
@@ -76,9 +76,9 @@ const char *ferry_openib_why_dead(const struct ferry_param *param, const struct 
 {
     for (size_t i = 0; i < table_count; i++)
         if (takes_name(tables[i], param->name))
-            return NULL;
+            return strpbrk(param->name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ") ? "names are in lower case" : NULL;
     for (size_t i = 0; i < FERRY_COUNT_OF(retired); i++)
-        if (!strncmp(param->name, retired[i].start, strlen(retired[i].start)))
+        if (!strncasecmp(param->name, retired[i].start, strlen(retired[i].start)))
             return retired[i].why;
     return NULL;
 }

@@ -9,6 +9,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#define BLANKS " \t\f\v"
+
 static const char environment_prefix[] = "OMPI_MCA_", byte_order_mark[] = "\xef\xbb\xbf";
 
 static struct ferry_param *find(const struct ferry_params *params, size_t from, struct ferry_text name)
@@ -28,6 +30,7 @@ static void release_param(struct ferry_param *param)
 {
     free(param->name);
     free(param->value);
+    free(param->typed);
     free(param->source);
 }
 
@@ -42,14 +45,17 @@ static struct ferry_param *append(struct ferry_params *params)
 }
 
 /* The items before `settled` come from stronger sources. Within one source, the last value wins. */
-static void add(struct ferry_params *params, size_t settled, struct ferry_text name, struct ferry_text value,
+static void add(struct ferry_params *params, size_t settled, struct ferry_text name, struct ferry_text typed,
                 const char *source)
 {
     struct ferry_param *place = find(params, settled, name);
     if (!name.length || (!place && find(params, 0, name)))
         return;
-    struct ferry_param param = {strndup(name.start, name.length), strndup(value.start, value.length),
-                                strdup(source)};
+    struct ferry_param param = {.name = strndup(name.start, name.length),
+                                .typed = strndup(typed.start, typed.length),
+                                .source = strdup(source)};
+    struct ferry_text value = ferry_text_of(param.typed);
+    param.value = param.typed ? strndup(value.start, value.length) : NULL;
     if (param.name && param.value && param.source && (place || (place = append(params)))) {
         release_param(place);
         *place = param;
@@ -58,50 +64,90 @@ static void add(struct ferry_params *params, size_t settled, struct ferry_text n
     }
 }
 
-static struct ferry_text without_quotes(struct ferry_text text)
+struct reader {
+    struct ferry_params *params;
+    size_t settled;
+    bool is_in_comment;
+    char source[PATH_MAX + 16];
+};
+
+static void note_flaw(struct reader *reader, enum ferry_flaw flaw)
 {
-    if (text.length >= 2 && strchr("\"'", text.start[0]) && text.start[text.length - 1] == text.start[0])
-        return (struct ferry_text){text.start + 1, text.length - 2};
-    return text;
+    if (!reader->params->flaws[flaw])
+        reader->params->flaws[flaw] = strdup(reader->source);
 }
 
+/* As in Open MPI, a comment cannot begin inside a value. */
+static const char *past_comments(struct reader *reader, const char *line)
+{
+    for (;; line += 2, reader->is_in_comment = !reader->is_in_comment) {
+        line = reader->is_in_comment ? strstr(line, "*/") : line + strspn(line, BLANKS "\r\n");
+        if (!line || *line == '#' || !strncmp(line, "//", 2))
+            return "";
+        if (!reader->is_in_comment && strncmp(line, "/*", 2) != 0)
+            return line;
+    }
+}
+
+/* A word in quotes may hold blanks. */
 static struct ferry_text next_word(const char **rest)
 {
-    const char *start = *rest + strspn(*rest, " \t\r\n");
-    *rest = start + strcspn(start, " \t\r\n");
+    const char *start = *rest + strspn(*rest, BLANKS "\r\n");
+    const char *closing = *start == '"' || *start == '\'' ? strchr(start + 1, *start) : NULL;
+    *rest = closing ? closing + 1 : start + strcspn(start, BLANKS "\r\n");
     return (struct ferry_text){start, (size_t)(*rest - start)};
 }
 
-/* "name = value", or "--mca name value" any number of times, as in a file for mpirun's --tune. */
-static void read_line(struct ferry_params *params, size_t settled, const char *line, const char *source)
+/* "--mca name value" any number of times, as in a file for mpirun's --tune. */
+static void read_arguments(struct reader *reader, const char *line)
 {
-    line += strspn(line, " \t");
-    const char *equals = strchr(line, '=');
-    if (*line == '-') {
-        for (struct ferry_text word = next_word(&line); word.length; word = next_word(&line))
-            if (ferry_text_is(word, "--mca") || ferry_text_is(word, "-mca")) {
-                struct ferry_text name = next_word(&line);
-                add(params, settled, name, without_quotes(next_word(&line)), source);
-            }
-    } else if (equals && *line != '#' && *line != '/') {
-        struct ferry_text rest = ferry_text_of(line);
-        add(params, settled, ferry_text_cut(&rest, '='), without_quotes(ferry_text_of(equals + 1)), source);
+    for (struct ferry_text word = next_word(&line); word.length; word = next_word(&line))
+        if (ferry_text_is(word, "--mca") || ferry_text_is(word, "-mca")) {
+            struct ferry_text name = next_word(&line);
+            add(reader->params, reader->settled, name, ferry_text_unquoted(next_word(&line)), reader->source);
+        }
+}
+
+static bool read_assignment(struct reader *reader, const char *line)
+{
+    struct ferry_text name = {line, strcspn(line, BLANKS "=")};
+    line += name.length + strspn(line + name.length, BLANKS);
+    if (!name.length || *line != '=')
+        return false;
+    line += 1 + strspn(line + 1, BLANKS);
+    struct ferry_text typed = {line, strlen(line)};
+    while (typed.length && strchr(BLANKS "\n", line[typed.length - 1]))
+        typed.length--;
+    add(reader->params, reader->settled, name, typed, reader->source);
+    return true;
+}
+
+static void read_line(struct reader *reader, const char *line)
+{
+    if (!strncmp(line, byte_order_mark, sizeof byte_order_mark - 1)) {
+        note_flaw(reader, FERRY_FLAW_MARK);
+        line += sizeof byte_order_mark - 1;
     }
+    if (strchr(line, '\r'))
+        note_flaw(reader, FERRY_FLAW_CRLF);
+    line = past_comments(reader, line);
+    if (*line == '-')
+        read_arguments(reader, line);
+    else if (*line && !read_assignment(reader, line))
+        note_flaw(reader, FERRY_FLAW_JUNK);
 }
 
 static void read_file(struct ferry_params *params, const char *path)
 {
+    struct reader reader = {.params = params, .settled = params->count};
     FILE *file = fopen(path, "re");
-    char *line = NULL, source[PATH_MAX + 16];
-    size_t size = 0, settled = params->count;
+    char *line = NULL;
+    size_t size = 0;
     if (!file)
         return;
     for (unsigned number = 1; getline(&line, &size, file) >= 0; number++) {
-        snprintf(source, sizeof source, "%s:%u", path, number);
-        if (number > 1 || strncmp(line, byte_order_mark, sizeof byte_order_mark - 1) != 0)
-            read_line(params, settled, line, source);
-        else if (!params->marked_file)
-            params->marked_file = strdup(path);
+        snprintf(reader.source, sizeof reader.source, "%s:%u", path, number);
+        read_line(&reader, line);
     }
     free(line);
     fclose(file);
@@ -115,8 +161,8 @@ static void read_environment(struct ferry_params *params)
         if (!equals || strncmp(*entry, environment_prefix, sizeof environment_prefix - 1) != 0)
             continue;
         const char *name = *entry + sizeof environment_prefix - 1;
-        add(params, settled, (struct ferry_text){name, (size_t)(equals - name)}, ferry_text_of(equals + 1),
-            "the environment");
+        add(params, settled, (struct ferry_text){name, (size_t)(equals - name)},
+            (struct ferry_text){equals + 1, strlen(equals + 1)}, "the environment");
     }
 }
 
@@ -158,6 +204,7 @@ void ferry_params_release(struct ferry_params *params)
     for (size_t i = 0; i < params->count; i++)
         release_param(&params->items[i]);
     free(params->items);
-    free(params->marked_file);
+    for (size_t i = 0; i < FERRY_FLAWS; i++)
+        free(params->flaws[i]);
     *params = (struct ferry_params){0};
 }

@@ -7,15 +7,18 @@
 
 struct ferry_param {
     char *name, *value;
+    char *typed;  /* the value as Open MPI takes it, with any blanks and carriage return at its ends */
     char *source; /* "the environment", which includes mpirun's command line, or "FILE:LINE" */
 };
+
+/* What Open MPI complains of, or misreads, in a file. */
+enum ferry_flaw { FERRY_FLAW_MARK, FERRY_FLAW_CRLF, FERRY_FLAW_JUNK, FERRY_FLAWS };
 
 /* Each name is held once, with the value that wins. */
 struct ferry_params {
     struct ferry_param *items;
     size_t count;
-    char *marked_file; /* one that begins with a byte-order mark, which hides its first line from Open MPI; or
-                          NULL */
+    char *flaws[FERRY_FLAWS]; /* "FILE:LINE" of the first of each kind, or NULL */
 };
 
 /* Reads the override file, then OMPI_MCA_* in the environment, then the files of a list with commas or

@@ -117,6 +117,24 @@ void ferry_host_register_options(const mca_base_component_t *component, const st
     ferry_params_release(&params);
 }
 
+void ferry_host_notice_unknown_names(const mca_base_component_t *component)
+{
+    char prefix[NAME_SIZE];
+    struct ferry_params params;
+    size_t length = (size_t)snprintf(prefix, sizeof prefix, "%s_ferry_", component->mca_type_name);
+    read_params(&params);
+    for (size_t i = 0; i < params.count; i++) {
+        const struct ferry_param *param = &params.items[i];
+        if (!strncasecmp(param->name, prefix, length) &&
+            find_variable(param->name, MCA_BASE_VAR_TYPE_STRING) < 0)
+            ferry_log(
+                &ferry_host_log, FERRY_NOTICE,
+                "%s, set in %s, is no option of ferry's, and is ignored: ferry_info --params lists them",
+                param->name, param->source);
+    }
+    ferry_params_release(&params);
+}
+
 static int read_counter(const struct mca_base_pvar_t *variable, void *value, FERRY_UNUSED void *object)
 {
     const struct counter_slot *slot = variable->ctx;

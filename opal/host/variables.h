@@ -14,6 +14,10 @@
 void ferry_host_register_options(const mca_base_component_t *component, const struct ferry_options *options,
                                  void *settings);
 
+/* After all of a component's options: gives a notice for each name that is set, is meant for it, and is none
+ * of them. */
+void ferry_host_notice_unknown_names(const mca_base_component_t *component);
+
 /* Registers each row as the performance variable FRAMEWORK_ferry_PREFIXNAME, bound to no object. The struct
  * of counters is read in place, for as long as the plug-in is loaded. The prefix may be "". */
 void ferry_host_register_counters(const mca_base_component_t *component, const char *prefix,

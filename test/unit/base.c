@@ -38,15 +38,19 @@ static void options_are_read_as_people_type_them(void **state)
     assert_true(set(&s, "clamped", "15", why) && s.clamped == 7);
     assert_true(set(&s, "mode", "SLEEP ", why) && s.mode == 1);
     assert_true(set(&s, "text", " a, b \r", why) && !strcmp(s.text, "a, b"));
+    assert_true(set(&s, "text", "\"a, b\" ;", why) && !strcmp(s.text, "a, b"));
+    assert_true(set(&s, "text", "2k,", why) && !strcmp(s.text, "2k"));
+    assert_true(set(&s, "count", "' 8k'", why) && s.count == 8192);
+    assert_true(set(&s, "text", "\"\"", why) && !*s.text);
     assert_true(set(&s, "count", " ", why) && s.count == 4096);
     ferry_options_release(&options, &s);
 }
 
 static void a_wrong_value_is_quoted_and_changes_nothing(void **state)
 {
-    static const char *const wrong[][2] = {{"count", "12x"}, {"count", "2m"},          {"count", "1.5k"},
-                                           {"count", "k"},   {"count", "09"},          {"flag", "maybe"},
-                                           {"mode", "spi"},  {"count", "99999999999g"}};
+    static const char *const wrong[][2] = {
+        {"count", "12x"},  {"count", "2m"}, {"count", "1.5k"}, {"count", "k"},    {"count", "09"},
+        {"flag", "maybe"}, {"mode", "spi"}, {"count", ","},    {"count", "\"8k"}, {"count", "99999999999g"}};
     struct settings s = {0};
     char why[FERRY_WHY_SIZE];
     ferry_options_reset(&options, &s);

@@ -66,17 +66,34 @@ static void files_are_read_as_people_write_them(void **state)
 {
     struct ferry_params params;
     write_file("typed",
-               "\xef\xbb\xbfhidden = 1\r\n# e = 1\r\n  f\t=  x=1, y \r\ng = \"quoted\"\nh =\njunk\n= 3\n"
-               "-x A=1 --mca i 5 -mca j 6");
+               "\xef\xbb\xbfmarked = 1\r\n# e = 1\r\n  f\t=  x=1, y \r\ng = \"quoted\"\nh =\njunk\n= 3\n"
+               "-x A=1 --mca i 5 -mca j \"6, 7\"");
     ferry_params_read(&params, NULL, "typed");
-    assert_string_equal(params.marked_file, "typed");
-    assert_null(ferry_params_find(&params, "hidden"));
+    assert_string_equal(params.flaws[FERRY_FLAW_MARK], "typed:1");
+    assert_string_equal(params.flaws[FERRY_FLAW_CRLF], "typed:1");
+    assert_string_equal(params.flaws[FERRY_FLAW_JUNK], "typed:6");
+    expect_param(&params, "marked", "1", "typed:1");
+    assert_string_equal(ferry_params_find(&params, "marked")->typed, "1\r");
     assert_null(ferry_params_find(&params, "e"));
     expect_param(&params, "f", "x=1, y", "typed:3");
-    expect_param(&params, "g", "quoted", "typed:4");
+    expect_param(&params, "g", "\"quoted\"", "typed:4");
     expect_param(&params, "h", "", "typed:5");
     expect_param(&params, "i", "5", "typed:8");
-    expect_param(&params, "j", "6", "typed:8");
+    expect_param(&params, "j", "6, 7", "typed:8");
+    ferry_params_release(&params);
+}
+
+static void comments_hide_what_they_hide_from_open_mpi(void **state)
+{
+    struct ferry_params params;
+    write_file("commented",
+               "/* old\na = 1\n*/ b = 2\n/**/ /* # */ c = /*\n// a = 4\n# /*\nd = 5\n/*/\na = 6\n");
+    ferry_params_read(&params, NULL, "commented");
+    assert_null(ferry_params_find(&params, "a"));
+    expect_param(&params, "b", "2", "commented:3");
+    expect_param(&params, "c", "/*", "commented:4");
+    expect_param(&params, "d", "5", "commented:7");
+    assert_null(params.flaws[FERRY_FLAW_JUNK]);
     ferry_params_release(&params);
 }
 
@@ -126,6 +143,8 @@ static void dead_settings_are_named(void **state)
     assert_null(why_dead("btl_openib_ib_mtu"));
     assert_null(why_dead("btl_tcp_if_include"));
     assert_non_null(why_dead("btl_openib_depth"));
+    assert_non_null(strstr(why_dead("BTL_OPENIB_MTU"), "lower case"));
+    assert_non_null(strstr(why_dead("btl_openib_MTU"), "lower case"));
     assert_non_null(strstr(why_dead("btl_openib_rd_num"), "receive_queues"));
     assert_non_null(strstr(why_dead("mpool_rdma_rcache_size_limit"), "rcache_ferry_size_limit"));
     assert_true(ferry_openib_displaces_ferry("openib, self,vader"));
@@ -178,6 +197,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(sources_win_in_open_mpis_order),
         cmocka_unit_test(files_are_read_as_people_write_them),
+        cmocka_unit_test(comments_hide_what_they_hide_from_open_mpi),
         cmocka_unit_test(the_last_assignment_survives_any_junk),
         cmocka_unit_test(ferrys_own_name_beats_openibs),
         cmocka_unit_test(dead_settings_are_named),

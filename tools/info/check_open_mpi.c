@@ -12,31 +12,35 @@
 
 #define APPLY_ENVIRONMENT "eval \"$(ferry_info --env)\""
 
-static const char *const frameworks[] = {"btl", "mpool", "rcache"};
+/* ferry has a plug-in for each before PML. */
+enum { BTL, MPOOL, RCACHE, PML, FRAMEWORKS };
+
+static const char *const frameworks[FRAMEWORKS] = {"btl", "mpool", "rcache", "pml"};
 static const char *const rival_pmls[] = {"ucx", "cm", "yalla"};
 
 struct loaded {
-    bool has_ferry[FERRY_COUNT_OF(frameworks)];
-    bool has_rival[FERRY_COUNT_OF(rival_pmls)];
-    char complaint[VALUE_SIZE]; /* the first thing that was said against a plug-in of ferry's */
+    char components[FRAMEWORKS][VALUE_SIZE]; /* with commas */
+    char complaint[VALUE_SIZE];              /* the first thing that was said against a plug-in of ferry's */
 };
 
-static bool names_component(const char *line, const char *framework, const char *component)
+static void add_component(char *list, const char *name)
 {
-    char start[NAME_SIZE];
-    int length = snprintf(start, sizeof(start), "mca:%s:%s:version:", framework, component);
+    size_t length = strlen(list);
 
-    return strncmp(line, start, (size_t)length) == 0;
+    if (!ferry_text_lists(list, name))
+        snprintf(list + length, VALUE_SIZE - length, "%s%s", length ? "," : "", name);
 }
 
 static void note_line(void *context, const char *line)
 {
     struct loaded *loaded = context;
+    char framework[NAME_SIZE], name[NAME_SIZE], kind[NAME_SIZE];
 
-    for (size_t i = 0; i < FERRY_COUNT_OF(frameworks); i++)
-        loaded->has_ferry[i] |= names_component(line, frameworks[i], "ferry");
-    for (size_t i = 0; i < FERRY_COUNT_OF(rival_pmls); i++)
-        loaded->has_rival[i] |= names_component(line, "pml", rival_pmls[i]);
+    if (sscanf(line, "mca:%127[^:]:%127[^:]:%127[^:]", framework, name, kind) == 3 &&
+        strcmp(kind, "version") == 0)
+        for (size_t i = 0; i < FRAMEWORKS; i++)
+            if (strcmp(framework, frameworks[i]) == 0)
+                add_component(loaded->components[i], name);
     if (!*loaded->complaint &&
         ((strstr(line, "_ferry") && strstr(line, "unable to")) || strstr(line, "was built for")))
         snprintf(loaded->complaint, sizeof(loaded->complaint), "%s", line);
@@ -99,12 +103,12 @@ static void check_plugins(struct checker *checker, const struct loaded *loaded)
     const struct site *site = checker->site;
     size_t missing = 0;
 
-    while (missing < FERRY_COUNT_OF(frameworks) && loaded->has_ferry[missing])
+    while (missing < PML && ferry_text_lists(loaded->components[missing], "ferry"))
         missing++;
-    if (missing < FERRY_COUNT_OF(frameworks) && *loaded->complaint)
+    if (missing < PML && *loaded->complaint)
         finding(checker, SEVERITY_ERROR, "plug-ins", "build and install ferry again, for this Open MPI",
                 "Open MPI cannot load them: %s", loaded->complaint);
-    else if (missing < FERRY_COUNT_OF(frameworks))
+    else if (missing < PML)
         finding(checker, SEVERITY_ERROR, "plug-ins", APPLY_ENVIRONMENT,
                 "Open MPI does not find mca_%s_ferry.so, which belongs in %s", frameworks[missing],
                 site->own_plugins);
@@ -129,7 +133,7 @@ static void check_pml(struct checker *checker, const struct loaded *loaded)
         return;
     }
     for (size_t i = 0; i < FERRY_COUNT_OF(rival_pmls); i++) {
-        if (loaded->has_rival[i] && list_admits(list, rival_pmls[i])) {
+        if (ferry_text_lists(loaded->components[PML], rival_pmls[i]) && list_admits(list, rival_pmls[i])) {
             finding(checker, checker->has_rdma ? SEVERITY_WARNING : SEVERITY_NOTE, "pml", remedy,
                     "pml/%s outranks ob1 on adapters that it knows, and then bypasses ferry without a word",
                     rival_pmls[i]);
@@ -151,6 +155,33 @@ static void check_btl_list(struct checker *checker)
                 "btl is '%s' in %s, which leaves ferry out", list->value, list->source);
 }
 
+/* Open MPI compares names as they stand, so case, blanks and quotes all count. Its release 5 takes vader for
+ * sm, and a missing ferry has its own finding. */
+static bool is_component(const char *components, const char *name)
+{
+    return !name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_")] &&
+           (ferry_text_lists(components, name) || strcmp(name, "ferry") == 0 ||
+            (strcmp(name, "vader") == 0 && ferry_text_lists(components, "sm")));
+}
+
+/* MPI_Init fails if a list asks for a component that is not there. */
+static void check_names(struct checker *checker, const char *framework, const char *components)
+{
+    const struct ferry_param *list = ferry_params_find(&checker->site->params, framework);
+    char names[VALUE_SIZE], *rest = names, *name;
+
+    if (!list || *list->typed == '^' || !*components)
+        return;
+    snprintf(names, sizeof(names), "%s", list->typed);
+    while ((name = strsep(&rest, ",")) && (!*name || is_component(components, name))) {
+    }
+    if (name)
+        finding(checker, SEVERITY_ERROR, framework,
+                "write only those names, in lower case, with no blanks, quotes or carriage return",
+                "%s in %s names '%.*s%s', and Open MPI has %s", framework, list->source,
+                (int)strcspn(name, "\r"), name, strchr(name, '\r') ? "\\r" : "", components);
+}
+
 void check_open_mpi(struct checker *checker)
 {
     struct loaded loaded = {0};
@@ -159,6 +190,8 @@ void check_open_mpi(struct checker *checker)
         each_line_of("OMPI_MCA_mca_base_component_show_load_errors=1 ompi_info --parsable 2>&1", note_line,
                      &loaded);
         check_plugins(checker, &loaded);
+        for (size_t i = 0; i < FRAMEWORKS; i++)
+            check_names(checker, frameworks[i], loaded.components[i]);
     }
     check_pml(checker, &loaded);
     check_btl_list(checker);

@@ -79,16 +79,21 @@ static void export_component_path(const struct site *site, struct outline *outli
         export(outline, "PMIX_MCA_mca_base_component_path", site->pmix_plugins);
 }
 
-/* ferry outranks the stock BTLs, so they may stay, for the peers that it cannot reach. */
+/* ferry outranks the stock BTLs, so they may stay, for the peers that it cannot reach. openib goes, since a
+ * job fails on that name where it is not installed. */
 static void export_selection(const struct site *site, struct outline *outline)
 {
     const char *list = site_param(site, "btl");
-    char longer[VALUE_SIZE];
+    struct ferry_text rest = ferry_text_of(*list == '^' ? "self" : list);
+    struct ferry_text item;
+    char longer[VALUE_SIZE] = "ferry";
 
     export(outline, "OMPI_MCA_pml", "ob1");
     if (list_admits(list, "ferry"))
         return;
-    snprintf(longer, sizeof(longer), "ferry,%s", *list == '^' ? "self" : list);
+    for (size_t length = strlen(longer); ferry_text_next(&rest, ',', &item); length = strlen(longer))
+        if (!ferry_text_is(item, "openib"))
+            snprintf(longer + length, sizeof(longer) - length, ",%.*s", FERRY_TEXT_ARGUMENTS(item));
     export(outline, "OMPI_MCA_btl", longer);
 }
 

@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { NAME_SIZE = 128 };
 
@@ -60,7 +61,7 @@ static void print_option(const struct ferry_options *table, const struct ferry_o
     print_escaped(*option->fallback ? option->fallback : "not set");
     puts(")");
     print_escaped(option->help);
-    puts(".");
+    puts(option->help[strlen(option->help) - 1] == '.' ? "" : ".");
     print_domain(option);
     print_openib_names(option);
 }

@@ -39,6 +39,22 @@ shows_values_and_sources() {
 }
 job params-sources --on host --run shows_values_and_sources
 
+# ferry_info and openib's names go through ferry's reader of parameter files, and ferry's own through Open MPI's.
+reads_files_as_open_mpi_does() {
+    local files=OMPI_MCA_mca_base_param_files=$scratch/site.conf
+    printf %b '\xef\xbb\xbfbtl_ferry_latency = 1\n/*\nbtl_ferry_bandwidth = 2\n*/ btl_ferry_cq_size = "3"
+        --mca btl_ferry_pkey 4\nmpool_ferry_shared = 0\n' >"$scratch/site.conf"
+    info 0 "$files" "$ferry_info" --params
+    [[ $(sed -nE 's/^btl_ferry_(latency|bandwidth|cq_size|pkey) = //p' "$output" | paste -sd,) == 1,0,4,3 ]] ||
+        fail "ferry_info reads other values"
+    info 0 "$files" ompi_info --parsable --param btl ferry --level 9
+    [[ $(sed -nE 's/.*:btl_ferry_(latency|bandwidth|cq_size|pkey):value://p' "$output" | tr -d '"' | paste -sd,) == 1,0,4,3 ]] ||
+        fail "Open MPI reads other values"
+    reject 'is not valid'
+    expect_once "^ferry: .*mpool_ferry_shared, set in .*site.conf:6, is no option of ferry's"
+}
+job params-files --on host --run reads_files_as_open_mpi_does
+
 # An option that the plug-ins register and ferry_info does not know would be missing from the manual too.
 agrees_with_ompi_info() {
     info 0 ompi_info --parsable --all
@@ -62,8 +78,9 @@ environment_makes_it_work() {
     local moved="$scratch/it's moved"
     cp -R "$prefix" "$moved"
     unset OMPI_MCA_mca_base_component_path PMIX_MCA_mca_base_component_path
-    info 0 "$no_rdma" OMPI_MCA_btl=self,tcp bash -ec '
+    info 0 "$no_rdma" OMPI_MCA_btl='openib, self,tcp' bash -ec '
         eval "$("$1/bin/ferry_info" --env)"
+        [[ $OMPI_MCA_btl == ferry,self,tcp ]]
         before=$(env | sort)
         eval "$(ferry_info --env)"
         [[ $(env | sort) == "$before" ]]
@@ -104,6 +121,13 @@ finds_missing_plugins() {
 }
 job check-plugins --on host --ompi5 host --run finds_missing_plugins
 
+finds_plugins_of_another_open_mpi() {
+    need cc
+    cc -shared -fPIC -o "$scratch/version.so" -x c - <<<'const char opal_version_string[] = "3.1.6";'
+    finds 1 '^error +plug-ins: .*was built for .* stays out of Open MPI 3.1.6' "LD_PRELOAD=$scratch/version.so"
+}
+job check-foreign-plugins --on host --run finds_plugins_of_another_open_mpi
+
 finds_wrong_component_paths() {
     finds 1 '^error +component path: .*lacks SYSTEM_DEFAULT' "OMPI_MCA_mca_base_component_path=$prefix/lib/openmpi"
     finds 1 "^error +component path: .*$scratch/gone" "OMPI_MCA_mca_base_component_path=$scratch/gone:SYSTEM_DEFAULT"
@@ -128,7 +152,12 @@ finds_what_bypasses_ferry() {
     finds 0 "^warning +pml: pml is 'ucx'" OMPI_MCA_pml=ucx
     finds 0 '^note +pml: pml/cm outranks ob1' OMPI_MCA_pml=ob1,cm
     finds 0 '^warning +btl: .*leaves ferry out' OMPI_MCA_btl=^ferry
-    finds_in_file 0 '^warning +btl: .*site.conf:1, which names openib and not ferry' 'btl = openib,self,vader\n'
+    finds_in_file 1 '^warning +btl: .*site.conf:1, which names openib and not ferry' 'btl = openib, self\npml = ob1\r\n'
+    expect_once "^error +btl: .*site.conf:1 names '(openib| self)', and Open MPI has .*tcp"
+    expect_once "^error +pml: .*site.conf:2 names 'ob1.r'"
+    expect_once '^warning +setting: .*site.conf:2 ends in a carriage return'
+    finds 1 "^error +rcache: .*names 'pigeon'" OMPI_MCA_rcache=ferry,pigeon OMPI_MCA_btl=ferry,vader,self,
+    reject '^error +btl'
 }
 job check-selection --on host --run finds_what_bypasses_ferry
 
@@ -140,7 +169,14 @@ finds_wrong_settings() {
     expect_once '^note +openib: btl_openib_allow_ib .*does nothing'
     expect_once '^note +openib: btl_openib_max_send_size .*btl_ferry_max_send_size is set too'
     reject btl_openib_ib_timeout
-    finds_in_file 0 '^warning +setting: .*site.conf begins with a byte-order mark' '\xef\xbb\xbfpml = ob1\n'
+    finds_in_file 0 '^warning +setting: .*site.conf:1 begins with a byte-order mark' \
+        '\xef\xbb\xbfbtl_openib_ib_timeout = 60\nexport pml=ob1\nOMPI_MCA_btl_ferry_wait = spin
+        btl_ferry_mpool_hints = page_size=huge\nrcache_ferry_watch = blind\n'
+    expect_once "^note +setting: btl_openib_ib_timeout .*'60' is out of range, and counts as 31"
+    expect_once '^warning +setting: .*site.conf:2 is neither a setting nor a comment'
+    expect_once '^warning +setting: OMPI_MCA_btl_ferry_wait .*no option'
+    expect_once "^warning +setting: the mpool hint 'page_size=huge'"
+    expect_once '^warning +setting: rcache_ferry_watch is blind'
 }
 job check-settings --on host --run finds_wrong_settings
 
@@ -160,5 +196,6 @@ pages_are_clean() {
     need groff
     capture 0 groff -man -ww -z "$prefix"/share/man/man{1/ferry_info.1,1/ferry_perf.1,7/ferry.7}
     reject .
+    ! grep '[^.]\.\.$' "$prefix/share/man/man7/ferry.7" || fail "a sentence ends twice"
 }
 job manual-pages --on host --run pages_are_clean
