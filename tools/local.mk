@@ -19,7 +19,7 @@ tools_ferry_info_SOURCES = tools/info/check.c tools/info/check.h tools/info/chec
 	tools/info/environment.c tools/info/host.c tools/info/info.h tools/info/main.c tools/info/outline.c \
 	tools/info/outline.h tools/info/params.c tools/info/ports.c tools/info/site.c tools/info/tables.c \
 	tools/info/tables.h
-tools_ferry_info_CPPFLAGS = $(AM_CPPFLAGS) -DFERRY_PLUGINDIR='"$(plugindir)"'
+AM_CPPFLAGS += -DFERRY_PLUGINDIR='"$(plugindir)"'
 tools_ferry_info_LDADD = $(option_libraries) libparams.la libtools.la libbase.la
 
 noinst_PROGRAMS = tools/man/reference

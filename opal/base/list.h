@@ -10,6 +10,7 @@ struct ferry_list {
     struct ferry_list *next, *previous;
 };
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `node` is a name that the loop declares */
 #define ferry_list_for_each(node, head) \
     for (struct ferry_list *node = (head)->next; node != (head); node = node->next)
 
@@ -17,6 +18,7 @@ struct ferry_list {
 #define ferry_list_for_each_safe(node, head)                                                \
     for (struct ferry_list *node = (head)->next, *node##_next = node->next; node != (head); \
          node = node##_next, node##_next = node->next)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static inline void ferry_list_init(struct ferry_list *list)
 {

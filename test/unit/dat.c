@@ -241,10 +241,10 @@ static void fails_with_one_reason(void **state)
 
 #define ENTRY(name, library, device) \
     name " u2.0 nonthreadsafe default " library " dapl.2.0 \"" device "\" \"\"\n"
-#define ABSENT                                                                                \
-    ENTRY("cma", "libdaplofa.so.2", "absent0 0")                                              \
-    ENTRY("scm", "libdaploscm.so.2", "absent0 1") ENTRY("other", "libabsent.so", "absent0 1") \
-        ENTRY("no-port", "libdaplofa.so.2", "absent0")
+#define ABSENT                                    \
+    ENTRY("cma", "libdaplofa.so.2", "absent0 0")  \
+    ENTRY("scm", "libdaploscm.so.2", "absent0 1") \
+    ENTRY("other", "libabsent.so", "absent0 1") ENTRY("no-port", "libdaplofa.so.2", "absent0")
 #define REGISTRY(name, ...)                                              \
     {                                                                    \
         name, fails_with_one_reason, NULL, NULL, &(struct registry_case) \

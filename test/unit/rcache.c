@@ -235,6 +235,7 @@ static struct record {
 
 enum { MOST_PAGES = 40, MOST_PINS = 12 };
 
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): `record` is a name that the loop declares */
 #define for_each_record(record) for (struct record *record = records; record < records + RECORDS; record++)
 
 static bool holds(const struct record *outer, const struct record *inner)
