@@ -177,10 +177,13 @@ static void open_fast_path(struct ferry_channel *channel)
 {
     const struct ferry_link *link = channel->link;
     size_t size = FERRY_MIN(packet_room(channel, FERRY_SMALL_PAYLOAD), link->qp->inline_size);
-    if (channel->backlog.first || channel->must_greet || channel->ring.slots || size < HEADER)
+    if (channel->ring.slots)
+        size = ferry_ring_record_within(size);
+    if (channel->backlog.first || channel->must_greet || size < HEADER)
         return;
     unsigned room = FERRY_MIN(ferry_link_unsignalled_room(link), link->depth - ferry_link_in_flight(link));
-    channel->fast_left = FERRY_MIN(room, ferry_channel_credits(channel));
+    channel->fast_left =
+        FERRY_MIN(room, channel->ring.slots ? ferry_ring_room(channel) : ferry_channel_credits(channel));
     channel->fast_below = channel->fast_left ? (uint32_t)(size - HEADER + 1) : 0;
 }
 

@@ -4,6 +4,7 @@
 #include "btl/rdma/link.h"
 #include "btl/rdma/pool.h"
 #include "btl/rdma/pump.h"
+#include "btl/rdma/send.h"
 
 #include <string.h>
 
@@ -85,20 +86,20 @@ bool ferry_ring_adopt(struct ferry_link *link, const struct ferry_request *offer
     return true;
 }
 
-bool ferry_ring_write(struct ferry_channel *channel, struct ferry_burst *burst, struct ferry_frag *frag,
-                      size_t size)
+FERRY_INLINE size_t with_trailer(size_t size)
+{
+    return ferry_round_up(size, FERRY_RECORD_ALIGNMENT) + sizeof(struct ferry_trailer);
+}
+
+/* Completes a record for the next slot, takes that slot and aims the request at it. Credits do not travel
+ * here: they would overtake the packets that bound the use of the reserved receives. */
+FERRY_INLINE void seal(struct ferry_channel *channel, struct ferry_header *header, size_t size,
+                       struct ibv_send_wr *request)
 {
     struct ferry_ring *ring = &channel->ring;
-    size_t padded = ferry_round_up(size, FERRY_RECORD_ALIGNMENT),
-           total = padded + sizeof(struct ferry_trailer);
-    if (padded > MOST_RECORD || (uint16_t)(ring->written - channel->heard.ring_read) >= ring->slots ||
-        !(frag->block || ferry_link_inlines(burst->link, total)))
-        return false;
-    char *record = (char *)frag->header;
-    /* Credits do not travel here: they would overtake the packets that bound the use of the reserved
-     * receives. */
-    frag->header->sequence = ferry_le16(channel->sequence);
-    frag->header->counts = ferry_counts_swap(channel->counts);
+    size_t padded = ferry_round_up(size, FERRY_RECORD_ALIGNMENT);
+    char *record = (char *)header;
+    header->counts = ferry_counts_swap(channel->counts);
     channel->told.delivered = channel->counts.delivered;
     channel->told.ring_read = channel->counts.ring_read;
     channel->must_ack = false;
@@ -107,13 +108,31 @@ bool ferry_ring_write(struct ferry_channel *channel, struct ferry_burst *burst, 
         (struct ferry_trailer){.checksum = ring->has_checksum ? checksum(record, padded, ring->written) : 0,
                                .size = ferry_le16(padded),
                                .lap = ring->lap};
-    struct ibv_send_wr *request = ferry_burst_add_frag(burst, IBV_WR_RDMA_WRITE, frag, total);
-    request->wr.rdma.remote_addr = ring->address + (ring->slot + 1U) * (uint64_t)FERRY_RING_SLOT - total;
+    request->wr.rdma.remote_addr =
+        ring->address + (ring->slot + 1U) * (uint64_t)FERRY_RING_SLOT - with_trailer(size);
     request->wr.rdma.rkey = ring->key;
     ring->written++;
     advance(ring);
     channel->engine->counters.ring_messages++;
+}
+
+bool ferry_ring_write(struct ferry_channel *channel, struct ferry_burst *burst, struct ferry_frag *frag,
+                      size_t size)
+{
+    size_t total = with_trailer(size);
+    if (total > FERRY_RING_SLOT || !ferry_ring_room(channel) ||
+        !(frag->block || ferry_link_inlines(burst->link, total)))
+        return false;
+    frag->header->sequence = ferry_le16(channel->sequence);
+    seal(channel, frag->header, size, ferry_burst_add_frag(burst, IBV_WR_RDMA_WRITE, frag, total));
     return true;
+}
+
+void ferry_ring_send_fast(struct ferry_channel *channel, struct ferry_frag *frag, size_t size)
+{
+    channel->fast_request.opcode = IBV_WR_RDMA_WRITE;
+    seal(channel, frag->header, size, &channel->fast_request);
+    ferry_channel_post_fast(channel, frag, with_trailer(size));
 }
 
 struct ferry_header *ferry_ring_peek(struct ferry_link *link, size_t *size)

@@ -10,6 +10,20 @@ void ferry_ring_consider(struct ferry_link *link);
 /* Takes up a peer's offer. Returns false if that is malformed. */
 bool ferry_ring_adopt(struct ferry_link *link, const struct ferry_request *offer);
 
+/* Free slots in the ring that this end writes. */
+static inline unsigned ferry_ring_room(const struct ferry_channel *channel)
+{
+    unsigned used = (uint16_t)(channel->ring.written - channel->heard.ring_read);
+    return channel->ring.slots - FERRY_MIN(used, channel->ring.slots);
+}
+
+/* The largest record that takes at most `size` bytes with its trailer. */
+static inline size_t ferry_ring_record_within(size_t size)
+{
+    size -= FERRY_MIN(size, sizeof(struct ferry_trailer));
+    return size - size % FERRY_RECORD_ALIGNMENT;
+}
+
 /* Returns false, with no effect, if the record does not fit or the ring is full. */
 bool ferry_ring_write(struct ferry_channel *channel, struct ferry_burst *burst, struct ferry_frag *frag,
                       size_t size);

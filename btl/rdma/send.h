@@ -7,6 +7,7 @@
 
 struct ferry_frag *ferry_rdma_reserve_slow(struct ferry_peer *peer, size_t length);
 void ferry_rdma_commit_slow(struct ferry_peer *peer, struct ferry_frag *frag, uint8_t tag, size_t length);
+void ferry_ring_send_fast(struct ferry_channel *channel, struct ferry_frag *frag, size_t size);
 void ferry_link_post_failed(struct ferry_link *link, int error);
 
 /* Whether ferry_rdma_reserve_fast and then ferry_channel_send_fast may be used for a message. */
@@ -30,28 +31,39 @@ FERRY_INLINE struct ferry_frag *ferry_rdma_reserve(struct ferry_peer *peer, size
                                                           : ferry_rdma_reserve_slow(peer, length);
 }
 
+/* Posts the channel's prebuilt request for the first `size` bytes of the fragment. */
+FERRY_INLINE void ferry_channel_post_fast(struct ferry_channel *channel, struct ferry_frag *frag, size_t size)
+{
+    struct ferry_link *link = channel->link;
+    struct ibv_send_wr *bad;
+    channel->fast_element.addr = (uintptr_t)frag->header;
+    channel->fast_element.length = (uint32_t)size;
+    channel->sequence++;
+    ferry_queue_push(&channel->unacknowledged, &frag->queued);
+    link->posted++;
+    if (ferry_unlikely(!--channel->fast_left))
+        channel->fast_below = 0;
+    int error = link->qp->post_send(link->qp->send_queue, &channel->fast_request, &bad);
+    if (ferry_unlikely(error))
+        ferry_link_post_failed(link, error);
+}
+
 /* The caller's hold on the fragment becomes the peer's. */
 FERRY_INLINE void ferry_channel_send_fast(struct ferry_channel *channel, struct ferry_frag *frag, uint8_t tag,
                                           size_t length)
 {
     struct ferry_header *header = frag->header;
-    struct ferry_link *link = channel->link;
-    struct ibv_send_wr *bad;
     ferry_header_fill(header, FERRY_KIND_USER, tag, length);
-    header->sequence = ferry_le16(channel->sequence++);
-    header->counts = ferry_counts_swap(channel->told = channel->counts);
-    ferry_queue_push(&channel->unacknowledged, &frag->queued);
-    channel->packets++;
-    link->posted++;
-    if (ferry_unlikely(!--channel->fast_left))
-        channel->fast_below = 0;
+    header->sequence = ferry_le16(channel->sequence);
     channel->engine->counters.messages++;
     channel->engine->counters.bytes += length;
-    channel->fast_element.addr = (uintptr_t)header;
-    channel->fast_element.length = (uint32_t)(sizeof *header + length);
-    int error = link->qp->post_send(link->qp->send_queue, &channel->fast_request, &bad);
-    if (ferry_unlikely(error))
-        ferry_link_post_failed(link, error);
+    if (channel->ring.slots) {
+        ferry_ring_send_fast(channel, frag, sizeof *header + length);
+        return;
+    }
+    header->counts = ferry_counts_swap(channel->told = channel->counts);
+    channel->packets++;
+    ferry_channel_post_fast(channel, frag, sizeof *header + length);
 }
 
 /* Sends the message and ends the caller's hold. `length` is at most what was reserved. */
