@@ -244,7 +244,7 @@ static void accept_call(struct ferry_connection *connection, struct ferry_call *
         ferry_connection_lose(connection, FERRY_LOSS_CLOSED, "the peer had given up before it was answered");
 }
 
-/* Always with a greeting, since on iWARP nothing else tells a rejection from a port without a listener. */
+/* Always with a greeting, since on iWARP nothing else tells this rejection from the kernel's. */
 static void reject(struct rdma_cm_id *id, const struct ferry_hello_bytes *hello)
 {
     struct greeting greeting = greeting_with(hello, 0);
@@ -292,13 +292,16 @@ static void settle(struct ferry_connection *connection)
     ferry_connection_establish(connection, NULL);
 }
 
+/* On iWARP the kernel refuses for a listener whose backlog is full. Where nobody listens, an adapter reports
+ * a reset, as it does for other faults, and soft iWARP fails rdma_connect itself. */
 static void on_rejection(struct ferry_connection *connection, const struct event *event)
 {
     if (has_hello(event) && connection->state == FERRY_CALLING)
         ferry_connection_refused(connection, &event->greeting.hello);
-    else if (!event->is_greeted && connection->is_caller &&
-             (event->status == REJECT_NO_LISTENER || event->status == -ECONNREFUSED))
+    else if (connection->is_caller && event->status == REJECT_NO_LISTENER)
         ferry_connection_lose(connection, FERRY_LOSS_GONE, "nobody listens at the peer's address");
+    else if (!event->is_greeted && event->status == -ECONNREFUSED)
+        ferry_connection_lose(connection, FERRY_LOSS_SILENCE, "too many calls are waiting for the peer");
     else if (event->status == REJECT_STALE_CONNECTION)
         ferry_connection_lose(connection, FERRY_LOSS_SILENCE,
                               "the peer still remembers an earlier connection");
