@@ -3,8 +3,9 @@
 
 #include <endian.h>
 
-/* How much each sign of a common network adds to a pair's merit. */
-enum { POSSIBLE = 1, SAME_PORT = 1, SAME_IB_SUBNET = 2, SAME_IP_SUBNET = 4 };
+/* How much each sign of a common network adds to a pair's merit. InfiniBand without IPoIB must beat the
+ * management Ethernet beside it, which can often do RoCE. */
+enum { POSSIBLE = 1, SAME_PORT = 1, SAME_IP_SUBNET = 2, SAME_IB_SUBNET = 4 };
 
 /* Converts in both directions. */
 static void swap(struct ferry_verbs_address *address)
