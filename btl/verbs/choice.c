@@ -114,15 +114,14 @@ bool ferry_port_choose_gid(struct ferry_verbs_port *port, const struct ferry_ver
     return true;
 }
 
-/* Higher is better, and 0 will not do. With no key set, index 0 is the administrator's choice, unless this
- * port is also a full member of the default partition, which every host then agrees on. */
+/* Higher is better, and 0 will not do. Of equals the first is the administrator's choice. The default
+ * partition gets no preference, since often only the hosts that manage the fabric are full members of it. */
 static int merit_of_pkey(uint16_t key, unsigned wanted)
 {
     unsigned partition = key & FERRY_PKEY_PARTITION;
-    bool is_full = key & FERRY_PKEY_FULL_MEMBER;
     if (!partition || (wanted && partition != wanted))
         return 0;
-    return 1 + is_full + (is_full && partition == FERRY_PKEY_PARTITION);
+    return key & FERRY_PKEY_FULL_MEMBER ? 2 : 1;
 }
 
 bool ferry_port_choose_pkey(struct ferry_verbs_port *port, const struct ferry_verbs_settings *settings,

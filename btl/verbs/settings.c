@@ -28,7 +28,7 @@ static const struct ferry_option rows[] = {
     {OPTION(gid_index, NUMBER, "-1"), .least = -1, .most = 255, .openib = "=",
      .help = "The GID to use; -1 picks the most routable one"},
     {OPTION(pkey, NUMBER, "0"), .most = 0xffff, .openib = "=,ib_pkey_val",
-     .help = "The InfiniBand partition, by its key; 0 picks the default one"},
+     .help = "The InfiniBand partition, by its key; 0 picks the first of which the port is a full member"},
     {OPTION(mtu, TEXT, "0"), .check = ferry_check_mtu, .openib = "=,ib_mtu",
      .help = "The largest MTU to use, from 256 to 4k or as a code from 1 to 5; 0 is the port's"},
     {OPTION(ib_service_level, NUMBER, "0"), .most = 15, .clamps = true, .openib = "=",
