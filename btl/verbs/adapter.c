@@ -46,9 +46,10 @@ static int pin_memory(struct ferry_domain *domain, void *start, size_t length, u
     struct ferry_adapter *adapter = FERRY_CONTAINER(domain, struct ferry_adapter, domain);
     if (!length)
         return EINVAL;
+    ferry_preset_errno();
     struct ibv_mr *region = ibv_reg_mr(adapter->pd, start, length, rights_for(adapter, access, is_user));
     if (!region)
-        return errno ? errno : ENOMEM;
+        return errno;
     *pin = (struct ferry_pin){region, region->lkey, region->rkey};
     return 0;
 }
@@ -122,6 +123,7 @@ bool ferry_adapter_open(struct ferry_adapter *adapter, const struct ferry_verbs_
     adapter->context = (adapter->is_iwarp ? borrow_context : open_context)(port->device_name);
     if (!adapter->context)
         return ferry_call_failed(why, "opening the device", errno);
+    ferry_preset_errno();
     adapter->pd = ibv_alloc_pd(adapter->context);
     if (!adapter->pd) {
         ferry_call_failed(why, "ibv_alloc_pd", errno);
@@ -146,6 +148,7 @@ int ferry_adapter_open_xrc(struct ferry_adapter *adapter, const char *folder)
         if (request.fd < 0)
             return errno;
     }
+    ferry_preset_errno();
     adapter->xrc_domain = ibv_open_xrcd(adapter->context, &request);
     int error = adapter->xrc_domain ? 0 : errno;
     if (request.fd >= 0)

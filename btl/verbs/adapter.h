@@ -5,6 +5,8 @@
 
 #include "btl/verbs/verbs.h"
 
+#include <errno.h>
+
 struct ferry_verbs_rail;
 
 struct ferry_adapter {
@@ -23,6 +25,13 @@ void ferry_adapter_close(struct ferry_adapter *adapter);
 
 /* Returns 0 or an errno. */
 int ferry_adapter_open_xrc(struct ferry_adapter *adapter, const char *folder);
+
+/* Before a call that creates something. Some paths in the providers fail without setting errno, and an old 0
+ * or EAGAIN would pass for success or for a reason to wait. */
+static inline void ferry_preset_errno(void)
+{
+    errno = EIO;
+}
 
 /* Says which call failed, why by errno, and what may help. Keeps errno and returns false. */
 bool ferry_call_failed(char *why, const char *call, int error);

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "btl/verbs/completions.h"
 
+#include "btl/verbs/adapter.h"
+
 #include <errno.h>
 #include <stdlib.h>
 
@@ -25,6 +27,7 @@ static struct ferry_cq *add_queue(struct ferry_completions *all, uint64_t entrie
     struct ferry_cq *cq = calloc(1, sizeof *cq);
     if (!cq)
         return NULL;
+    ferry_preset_errno();
     cq->queue = ibv_create_cq(all->channel->context, (int)fitting(all, entries), all, all->channel, 0);
     if (!cq->queue) {
         free(cq);

@@ -56,6 +56,7 @@ static bool create_queues(struct ferry_mailbox *mailbox)
 {
     const struct ferry_verbs_rail *rail = mailbox->rail;
     struct ibv_context *context = rail->adapter->context;
+    ferry_preset_errno();
     mailbox->inbox = ibv_create_cq(context, (int)mailbox->receive_count, NULL, rail->completions.channel, 0);
     if (!mailbox->inbox ||
         !(mailbox->outbox = ibv_create_cq(context, (int)mailbox->send_count, NULL, NULL, 0)))
@@ -168,6 +169,7 @@ bool ferry_mailbox_has_room(struct ferry_mailbox *mailbox)
 static struct ibv_ah *create_handle(struct ferry_mailbox *mailbox, const struct ferry_verbs_address *to)
 {
     struct ibv_ah_attr route = ferry_rail_route(mailbox->rail, to);
+    ferry_preset_errno();
     return ibv_create_ah(mailbox->rail->adapter->pd, &route);
 }
 

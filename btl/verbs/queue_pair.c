@@ -28,28 +28,28 @@ int ferry_queue_pair_find_inline_size(struct ferry_verbs_rail *rail)
 {
     static const uint32_t sizes[] = {UINT32_MAX, 512, 256, USUAL_INLINE_SIZE, 128, 96, 80, 64, 48, 32, 0};
     uint32_t most = rail->port.inline_limit < 0 ? USUAL_INLINE_SIZE : (uint32_t)rail->port.inline_limit;
-    int error = 0;
     for (size_t i = 0; i < FERRY_COUNT_OF(sizes); i++) {
         uint32_t size = FERRY_MIN(sizes[i], most);
         if (i && sizes[i] >= most)
             continue;
         struct ibv_qp_init_attr_ex request =
             request_for(rail, rail->base.completions, rail->send_depth, size);
+        ferry_preset_errno();
         struct ibv_qp *trial = ibv_create_qp_ex(rail->adapter->context, &request);
         if (trial) {
             rail->inline_size = FERRY_MIN(size, request.cap.max_inline_data);
             ibv_destroy_qp(trial);
             return 0;
         }
-        error = errno;
     }
-    return error ? error : EINVAL;
+    return errno;
 }
 
 static struct ibv_qp *create_one(struct ferry_connection *connection, struct ibv_qp_init_attr_ex *request)
 {
     struct ferry_adapter *adapter = connection->rail->adapter;
     request->qp_context = connection;
+    ferry_preset_errno();
     if (!adapter->is_iwarp)
         return ibv_create_qp_ex(adapter->context, request);
     struct ibv_qp_init_attr plain = {.qp_context = connection,

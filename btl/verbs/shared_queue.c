@@ -21,6 +21,7 @@ uint32_t ferry_shared_queue_depth(const struct ferry_verbs_rail *rail, const str
 static int open_plain(struct ferry_verbs_rail *rail, uint32_t depth)
 {
     struct ibv_srq_init_attr request = {.attr = {.max_wr = depth, .max_sge = 1}};
+    ferry_preset_errno();
     rail->base.shared = ibv_create_srq(rail->adapter->pd, &request);
     rail->base.shared_depth = FERRY_MIN(depth, request.attr.max_wr);
     return rail->base.shared ? 0 : errno;
@@ -39,6 +40,7 @@ static int open_xrc(struct ferry_verbs_rail *rail, const char *folder, uint32_t 
                                            .pd = rail->adapter->pd,
                                            .xrcd = rail->adapter->xrc_domain,
                                            .cq = rail->completions.first->queue};
+    ferry_preset_errno();
     struct ibv_srq *queue = ibv_create_srq_ex(rail->adapter->context, &request);
     if (!queue)
         return errno;
