@@ -29,7 +29,8 @@ libcluster_la_CFLAGS = $(TEST_CFLAGS)
 CLUSTER_LIBS = libcluster.la libmodel.la librdma.la libverbs.la libbase.la $(CMOCKA_LIBS)
 
 MODEL_TESTS += test/model/engine/traffic test/model/engine/connections test/model/engine/recovery \
-	test/model/engine/malformed test/model/engine/scale test/model/engine/footprint
+	test/model/engine/malformed test/model/engine/scale test/model/engine/footprint \
+	test/model/engine/addressing test/model/engine/sockets test/model/engine/locality
 test_model_engine_traffic_SOURCES = test/model/engine/traffic.c
 test_model_engine_traffic_CFLAGS = $(TEST_CFLAGS)
 test_model_engine_traffic_LDADD = $(CLUSTER_LIBS)
@@ -48,3 +49,12 @@ test_model_engine_scale_LDADD = $(CLUSTER_LIBS)
 test_model_engine_footprint_SOURCES = test/model/engine/footprint.c
 test_model_engine_footprint_CFLAGS = $(TEST_CFLAGS)
 test_model_engine_footprint_LDADD = $(CLUSTER_LIBS)
+test_model_engine_addressing_SOURCES = test/model/engine/addressing.c
+test_model_engine_addressing_CFLAGS = $(TEST_CFLAGS)
+test_model_engine_addressing_LDADD = $(CLUSTER_LIBS)
+test_model_engine_sockets_SOURCES = test/model/engine/sockets.c
+test_model_engine_sockets_CFLAGS = $(TEST_CFLAGS)
+test_model_engine_sockets_LDADD = $(CLUSTER_LIBS)
+test_model_engine_locality_SOURCES = test/model/engine/locality.c
+test_model_engine_locality_CFLAGS = $(TEST_CFLAGS)
+test_model_engine_locality_LDADD = libverbs.la libbase.la $(CMOCKA_LIBS)

@@ -188,7 +188,7 @@ static bool open_device(struct rank *rank, const struct ferry_log *log)
     require(ferry_queues_parse(rank->settings.receive_queues, &plan.queues, rank->why));
     if (plan.queues.kind == FERRY_QUEUE_XRC)
         plan.xrc_folder = shared_folder();
-    if (ferry_verbs_survey(&survey, &rank->verbs_settings, NULL, log))
+    if (ferry_verbs_survey(&survey, &rank->verbs_settings, rank->cpus, log))
         rank->verbs = ferry_verbs_open(&survey, &plan, rank->why);
     ferry_verbs_survey_release(&survey);
     return rank->verbs != NULL;

@@ -14,7 +14,8 @@ struct variant {
     const char *manager, *queues;
 };
 
-enum { VARIANTS = 12 };
+/* The first variants are one of each profile. */
+enum { PROFILES = 5, VARIANTS = 12 };
 
 /* Options that make a trial cheap. */
 #define SMALL_BUFFERS "eager_limit=1k max_send_size=4k stripe_size=16k"
@@ -28,6 +29,7 @@ struct rank {
     struct ferry_rdma_settings settings;
     struct ferry_verbs_settings verbs_settings;
     bool may_sleep;
+    const cpu_set_t *cpus; /* NULL if it is not bound */
     struct ferry_verbs *verbs;
     struct ferry_rdma *engine; /* NULL until it is opened, if that fails, and once it is closed */
     char why[FERRY_WHY_SIZE];  /* it could not be opened */

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Making connections: addressing, mistreated handshakes, failed calls and teardown. */
+#include <errno.h>
+
 #include "test/model/engine/work.h"
 
 static void all_to_all(void)
@@ -67,6 +69,26 @@ static void wait_for_computing_peer(uint64_t seed)
 static void a_peer_that_computes_for_minutes_is_waited_for(void **state)
 {
     run_seeds(wait_for_computing_peer, VARIANTS, 40);
+}
+
+static void crowd_a_computing_peer(uint64_t seed)
+{
+    cluster_create(seed, (struct layout){variant_of(seed), .ranks = 4, .options = SMALL_BUFFERS});
+    fabric_limit_backlog(2);
+    cluster_open();
+    cluster.ranks[0].is_computing = true;
+    for (unsigned caller = 1; caller < cluster.size; caller++)
+        send_message(caller, 0, 100);
+    run_for(150 * FABRIC_SECOND);
+    cluster.ranks[0].is_computing = false;
+    finish_work();
+    cluster_stop();
+    require(log_count(FERRY_ERROR) == 0);
+}
+
+static void a_peer_whose_backlog_is_full_is_waited_for(void **state)
+{
+    run_seeds(crowd_a_computing_peer, PROFILES, 100);
 }
 
 /* Either end may go off to compute at any point of the handshake. */
@@ -147,6 +169,39 @@ static void fail_function(uint64_t seed)
 static void a_call_that_always_fails_is_an_error_and_no_hang(void **state)
 {
     run_seeds(fail_function, 4 * VARIANTS, 100);
+}
+
+static void fail_without_errno(uint64_t seed, const char *name, bool from_the_start)
+{
+    cluster_create(
+        seed, (struct layout){variant_of(seed), .ranks = 2, .options = SMALL_BUFFERS " recovery_timeout=1"});
+    cluster.may_lose_peers = true;
+    require(rank_open(&cluster.ranks[1]) && (from_the_start || rank_open(cluster.ranks)));
+    fabric_withhold_errno();
+    fabric_fail_function(name, UINT32_MAX);
+    errno = 0;
+    if (!from_the_start || rank_open(cluster.ranks)) {
+        send_message(0, 1, 100);
+        run_until(is_quiet_or_lost, name);
+    }
+    require(!log_mentions(FERRY_DETAIL, strerror(0)) && !log_mentions(FERRY_DETAIL, strerror(EAGAIN)));
+    cluster_stop();
+}
+
+static void fail_each_creation_without_errno(uint64_t seed)
+{
+    static const char *const names[] = {"ibv_create_ah", "ibv_create_qp", "ibv_create_cq", "ibv_create_srq",
+                                        "ibv_open_xrcd"};
+
+    for (size_t at = 0; at < COUNT(names); at++) {
+        fail_without_errno(seed, names[at], false);
+        fail_without_errno(seed, names[at], true);
+    }
+}
+
+static void a_provider_need_not_set_errno(void **state)
+{
+    run_seeds(fail_each_creation_without_errno, VARIANTS, 200);
 }
 
 static void stop_midway(uint64_t seed)
@@ -378,9 +433,11 @@ int main(void)
         cmocka_unit_test(crossed_calls_survive_lost_late_and_doubled_messages),
         cmocka_unit_test(each_connection_message_is_dropped_delayed_and_doubled),
         cmocka_unit_test(a_peer_that_computes_for_minutes_is_waited_for),
+        cmocka_unit_test(a_peer_whose_backlog_is_full_is_waited_for),
         cmocka_unit_test(a_handshake_survives_a_long_pause_at_either_end),
         cmocka_unit_test(every_call_fails_in_turn_and_nothing_leaks),
         cmocka_unit_test(a_call_that_always_fails_is_an_error_and_no_hang),
+        cmocka_unit_test(a_provider_need_not_set_errno),
         cmocka_unit_test(teardown_frees_half_made_connections),
         cmocka_unit_test(what_was_sent_before_leaving_is_delivered),
         cmocka_unit_test(ports_pair_whatever_their_order_mtu_and_gid_index),

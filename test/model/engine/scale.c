@@ -6,9 +6,6 @@
 
 enum { CROWD = IS_SANITIZED ? 48 : 256, CLIENTS = IS_SANITIZED ? 512 : 4096 };
 
-/* The first variants are one of each profile. */
-enum { PROFILES = 5 };
-
 #define LEAN "receive_queues=S,256,64 max_send_size=4k eager_limit=1k"
 
 static void all_to_all(uint64_t seed)

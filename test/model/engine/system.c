@@ -40,13 +40,16 @@ bool ferry_system_has_carrier(const char *interface)
            fabric_port_is_up(fabric_host_port(current->host, (unsigned)(interface[1] - '0')));
 }
 
+/* The nth adapter and the nth processor are on node n. */
 int ferry_system_numa_node(const struct ibv_device *device)
 {
-    return -1;
+    return strrchr(device->name, '_')[1] - '0';
 }
 
 void ferry_system_distances(const cpu_set_t *cpus, struct ferry_verbs_port *ports, size_t count)
 {
+    for (size_t at = 0; at < count; at++)
+        ports[at].distance = CPU_ISSET(ports[at].numa_node, cpus) ? 10 : 20;
 }
 
 uint64_t ferry_system_lock_limit(void)

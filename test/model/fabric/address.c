@@ -49,12 +49,13 @@ struct fabric_port *fabric_port_by_ip(struct in_addr ip)
 uint16_t fabric_port_pkey(const struct fabric_port *port, unsigned index)
 {
     bool swapped = port->adapter->spec.second_pkey_first;
+    uint16_t default_key = port->adapter->spec.limited_default ? 0x7fff : 0xffff;
 
     if (index == 0)
-        return swapped ? FABRIC_SECOND_PKEY : 0xffff;
+        return swapped ? FABRIC_SECOND_PKEY : default_key;
     if (wire_of(port) == FABRIC_INFINIBAND &&
         index == 1 + port->adapter->host->index % (FABRIC_PKEY_TABLE - 1))
-        return swapped ? 0xffff : FABRIC_SECOND_PKEY;
+        return swapped ? default_key : FABRIC_SECOND_PKEY;
     return 0;
 }
 

@@ -175,7 +175,9 @@ int rdma_listen(struct rdma_cm_id *id, int backlog)
         return fabric_cm_misuse(own, __func__);
     if (fabric_call_fails(__func__))
         return fabric_cm_result(EADDRINUSE);
-    own->backlog = backlog > 0 && backlog < MAX_BACKLOG ? (unsigned)backlog : MAX_BACKLOG;
+    unsigned most = fabric_world.most_backlog ? fabric_world.most_backlog : MAX_BACKLOG;
+
+    own->backlog = backlog > 0 && (unsigned)backlog < most ? (unsigned)backlog : most;
     own->state = FABRIC_ID_LISTENING;
     list_as_bound(own);
     return 0;

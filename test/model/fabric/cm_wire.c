@@ -169,12 +169,15 @@ static void on_reply(struct fabric_id *id, const struct fabric_leg *leg)
     }
 }
 
+/* An iWARP adapter reports TCP's reset where nobody listens, and a refusal only if a listener sent one. */
 static void on_reject(struct fabric_id *id, const struct fabric_leg *leg)
 {
+    int error = leg->reason == FABRIC_NO_LISTENER ? ECONNRESET : ECONNREFUSED;
+
     if (id->state < FABRIC_ID_REQUEST_SENT || id->state > FABRIC_ID_ESTABLISHED)
         return;
     fabric_id_enter(id, FABRIC_ID_CLOSED);
-    fabric_cm_raise(id, RDMA_CM_EVENT_REJECTED, rides_tcp(leg) ? -ECONNREFUSED : leg->reason, leg);
+    fabric_cm_raise(id, RDMA_CM_EVENT_REJECTED, rides_tcp(leg) ? -error : leg->reason, leg);
 }
 
 static void on_disconnect(struct fabric_id *id, const struct fabric_leg *leg)

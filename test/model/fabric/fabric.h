@@ -38,6 +38,7 @@ struct fabric_adapter_spec {
     bool default_prefix;     /* the subnet prefix is fe80:: whatever the network */
     bool behind_router;      /* on RoCE, only routable version 2 addresses get through */
     bool second_pkey_first;  /* index 0 of the table is not the default partition */
+    bool limited_default;    /* only a limited member of the default partition */
     size_t translation_size; /* bytes that all processes together can register; 0 means no limit */
 };
 
@@ -99,6 +100,10 @@ void fabric_set_tap(fabric_tap_fn *tap, void *context);
 void fabric_fail_call(uint64_t nth);
 /* Fails the next `times` calls of one function, which may be one that polls. */
 void fabric_fail_function(const char *name, unsigned times);
+/* From now on a call that returns no object leaves errno alone, as some paths in the providers do. */
+void fabric_withhold_errno(void);
+/* The most requests that a listener made from now on holds unread, as net.rdma_ucm.max_backlog sets. */
+void fabric_limit_backlog(unsigned requests);
 /* The function that was last made to fail, or NULL. */
 const char *fabric_failed_call(void);
 void fabric_cut_port(struct fabric_port *port);

@@ -28,6 +28,16 @@ void fabric_fail_function(const char *name, unsigned times)
     faults.times = times;
 }
 
+void fabric_withhold_errno(void)
+{
+    fabric_world.withholds_errno = true;
+}
+
+void fabric_limit_backlog(unsigned requests)
+{
+    fabric_world.most_backlog = requests;
+}
+
 const char *fabric_failed_call(void)
 {
     return faults.failed;

@@ -150,6 +150,7 @@ struct fabric_qp {
     bool signal_all, recycled, has_received, must_hear_first, last_wqe_due, closed;
 
     struct fabric_path path;
+    uint8_t service_level, traffic_class;
     uint32_t peer_qpn, send_psn, receive_psn, qkey;
     unsigned access;
     enum ibv_mtu mtu;
@@ -210,7 +211,8 @@ static inline void *fabric_pointer(uint64_t address)
 /* How a call that returns an object fails. */
 static inline void *fabric_refuse(int error)
 {
-    errno = error;
+    if (!fabric_world.withholds_errno)
+        errno = error;
     return NULL;
 }
 

@@ -253,17 +253,20 @@ int ibv_query_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask,
         return EIO;
     if (attr_mask & IBV_QP_STATE)
         qp->state = own->state;
-    *attr = (struct ibv_qp_attr){.qp_state = own->state,
-                                 .cur_qp_state = own->state,
-                                 .path_mtu = own->mtu,
-                                 .dest_qp_num = own->peer_qpn,
-                                 .cap = own->cap,
-                                 .max_rd_atomic = own->read_depth,
-                                 .max_dest_rd_atomic = own->responder_depth,
-                                 .min_rnr_timer = own->rnr_timer,
-                                 .timeout = own->timeout,
-                                 .retry_cnt = own->retry_count,
-                                 .rnr_retry = own->rnr_retry};
+    *attr = (struct ibv_qp_attr){
+        .qp_state = own->state,
+        .cur_qp_state = own->state,
+        .path_mtu = own->mtu,
+        .dest_qp_num = own->peer_qpn,
+        .cap = own->cap,
+        .ah_attr = {.grh = {.sgid_index = own->path.gid_index, .traffic_class = own->traffic_class},
+                    .sl = own->service_level},
+        .max_rd_atomic = own->read_depth,
+        .max_dest_rd_atomic = own->responder_depth,
+        .min_rnr_timer = own->rnr_timer,
+        .timeout = own->timeout,
+        .retry_cnt = own->retry_count,
+        .rnr_retry = own->rnr_retry};
     *init_attr = (struct ibv_qp_init_attr){qp->qp_context, qp->send_cq, qp->recv_cq,    qp->srq,
                                            own->cap,       qp->qp_type, own->signal_all};
     return 0;

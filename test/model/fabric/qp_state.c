@@ -108,6 +108,8 @@ static void store_values(struct fabric_qp *qp, const struct ibv_qp_attr *attr, i
         qp->access = attr->qp_access_flags;
     if (mask & IBV_QP_AV) {
         qp->mtu = attr->path_mtu;
+        qp->service_level = attr->ah_attr.sl;
+        qp->traffic_class = attr->ah_attr.grh.traffic_class;
         qp->peer_qpn = attr->dest_qp_num;
         qp->receive_psn = attr->rq_psn;
     }

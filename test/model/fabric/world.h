@@ -104,6 +104,8 @@ struct fabric_world {
     struct fabric_process *current;
     struct fabric_table ports, ids;
     unsigned host_count, process_count;
+    unsigned most_backlog; /* 0 means the kernel's default */
+    bool withholds_errno;
     STAILQ_HEAD(, fabric_process) stirred;
     struct fabric_counts counts;
     fabric_tap_fn *tap;
