@@ -1,9 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "btl/verbs/mailbox.h"
 
+#include "opal/base/clock.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+
+#define RESTART_INTERVAL (100 * FERRY_MILLISECOND)
 
 enum { SEND_COUNT = 32, FRUGAL_SEND_COUNT = 8, FRUGAL_RECEIVE_COUNT = 24 };
 
@@ -47,7 +51,7 @@ static int start(struct ferry_mailbox *mailbox)
     if (!error)
         error = move_to(mailbox, IBV_QPS_RTS, IBV_QP_SQ_PSN);
     mailbox->posted = mailbox->completed = 0;
-    mailbox->port_epoch = mailbox->rail->port_epoch;
+    mailbox->pkey_index = mailbox->rail->port.pkey_index;
     mailbox->is_broken = error;
     return error;
 }
@@ -110,6 +114,7 @@ static void forget_handles(struct ferry_mailbox *mailbox)
         if (mailbox->handles.entries[at].value)
             ibv_destroy_ah(mailbox->handles.entries[at].value);
     ferry_table_release(&mailbox->handles);
+    mailbox->port_epoch = mailbox->rail->port_epoch;
 }
 
 void ferry_mailbox_close(struct ferry_mailbox *mailbox)
@@ -137,32 +142,47 @@ static bool empty(struct ibv_cq *queue)
     return !polled;
 }
 
-/* A reset keeps the queue pair's number, which peers know. */
+/* A reset keeps the queue pair's number, which peers know. It is the last resort, because irdma leaves the
+ * queue pair in the error state for good. */
 static void restart(struct ferry_mailbox *mailbox)
 {
-    mailbox->is_broken = true;
+    mailbox->next_restart = mailbox->rail->now + RESTART_INTERVAL;
     if (move_to(mailbox, IBV_QPS_RESET, 0) || !empty(mailbox->inbox) || !empty(mailbox->outbox))
         return;
     forget_handles(mailbox);
     start(mailbox);
 }
 
-bool ferry_mailbox_tend(struct ferry_mailbox *mailbox)
-{
-    if (mailbox->rail->base.is_up && (mailbox->is_broken || mailbox->port_epoch != mailbox->rail->port_epoch))
-        restart(mailbox);
-    if (!mailbox->is_armed)
-        mailbox->is_armed = !ibv_req_notify_cq(mailbox->inbox, 0);
-    return mailbox->is_armed && !mailbox->is_broken;
-}
-
-bool ferry_mailbox_has_room(struct ferry_mailbox *mailbox)
+static void reap_sends(struct ferry_mailbox *mailbox)
 {
     struct ibv_wc completion;
     while (mailbox->completed != mailbox->posted && ibv_poll_cq(mailbox->outbox, 1, &completion) > 0) {
         mailbox->completed++;
         mailbox->is_broken |= completion.status != IBV_WC_SUCCESS;
     }
+}
+
+static void follow_port(struct ferry_mailbox *mailbox)
+{
+    reap_sends(mailbox);
+    mailbox->is_broken |= mailbox->pkey_index != mailbox->rail->port.pkey_index;
+    if (mailbox->completed == mailbox->posted)
+        forget_handles(mailbox);
+}
+
+void ferry_mailbox_tend(struct ferry_mailbox *mailbox)
+{
+    if (mailbox->port_epoch != mailbox->rail->port_epoch)
+        follow_port(mailbox);
+    if (ferry_mailbox_awaits_restart(mailbox))
+        restart(mailbox);
+    if (!mailbox->is_armed)
+        mailbox->is_armed = !ibv_req_notify_cq(mailbox->inbox, 0);
+}
+
+bool ferry_mailbox_has_room(struct ferry_mailbox *mailbox)
+{
+    reap_sends(mailbox);
     return !mailbox->is_broken && mailbox->posted - mailbox->completed < mailbox->send_count;
 }
 

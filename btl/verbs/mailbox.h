@@ -14,7 +14,9 @@ struct ferry_mailbox {
     uint32_t send_count, receive_count;
     uint32_t posted, completed; /* sends, which complete in order */
     struct ferry_table handles; /* one address handle for each remote port */
-    uint32_t port_epoch;
+    uint32_t port_epoch;        /* of those */
+    uint16_t pkey_index;
+    uint64_t next_restart;
     bool is_armed, is_broken;
 };
 
@@ -22,8 +24,14 @@ struct ferry_mailbox {
 bool ferry_mailbox_open(struct ferry_mailbox *mailbox, struct ferry_verbs_rail *rail, char *why);
 void ferry_mailbox_close(struct ferry_mailbox *mailbox);
 
-/* Restarts the queue pair after an error, and has the next arrival wake the rail. False if that must wait. */
-bool ferry_mailbox_tend(struct ferry_mailbox *mailbox);
+static inline bool ferry_mailbox_awaits_restart(const struct ferry_mailbox *mailbox)
+{
+    return mailbox->is_broken && mailbox->rail->base.is_up && mailbox->rail->now >= mailbox->next_restart;
+}
+
+/* Follows changes of the port, restarts the queue pair after an error, and has the next arrival wake the
+ * rail. */
+void ferry_mailbox_tend(struct ferry_mailbox *mailbox);
 bool ferry_mailbox_has_room(struct ferry_mailbox *mailbox);
 /* Returns 0, EAGAIN if there is no room just now, or why there is no path. */
 int ferry_mailbox_send(struct ferry_mailbox *mailbox, const struct ferry_verbs_address *to,

@@ -211,11 +211,11 @@ static bool service(struct ferry_verbs_rail *rail)
 {
     struct ferry_udcm *manager = rail->udcm;
     struct request request = {.call = {&ferry_udcm_manager}};
-    bool is_tended = ferry_mailbox_tend(&manager->mailbox);
+    ferry_mailbox_tend(&manager->mailbox);
     forget_memos(manager, rail->now);
     for (int left = NOTES_PER_SERVICE; left && ferry_mailbox_has_room(&manager->mailbox); left--) {
         if (!ferry_mailbox_receive(&manager->mailbox, &request.note))
-            return !is_tended || manager->mailbox.is_broken;
+            return !manager->mailbox.is_armed || ferry_mailbox_awaits_restart(&manager->mailbox);
         if (!ferry_note_unpack(rail, &request.note, &request.from))
             continue;
         struct ferry_connection *connection = ferry_table_find(&manager->connections, request.note.call);
@@ -224,7 +224,7 @@ static bool service(struct ferry_verbs_rail *rail)
         else if (ferry_connection_is_live(connection))
             on_known_call(connection, &request.note);
     }
-    return rail->base.is_up;
+    return manager->mailbox.is_broken ? ferry_mailbox_awaits_restart(&manager->mailbox) : rail->base.is_up;
 }
 
 static void hang_up(struct ferry_connection *connection)

@@ -427,6 +427,53 @@ static void events_that_change_nothing_are_not_faults(void **state)
     run_seeds(hear_events, VARIANTS, 100);
 }
 
+static void forbid_reset(unsigned host, unsigned adapter, struct fabric_adapter_spec *spec)
+{
+    spec->cannot_reset = true;
+}
+
+static void flap_link(uint64_t seed)
+{
+    cluster_start(seed, (struct layout){variant_of(seed), .ranks = 3, .adjust = forbid_reset,
+                                        .options = SMALL_BUFFERS});
+    struct fabric_port *port = fabric_host_port(cluster.ranks[0].host, 0);
+
+    send_message(0, 1, 8);
+    run_steps(fabric_random(40));
+    fabric_cut_port(port);
+    run_for(FABRIC_SECOND);
+    fabric_restore_port(port);
+    all_to_all();
+    finish_work();
+    cluster_stop();
+    require(log_count(FERRY_ERROR) == 0);
+}
+
+static void a_link_that_comes_back_needs_no_reset(void **state)
+{
+    run_seeds(flap_link, VARIANTS, 20);
+}
+
+/* The refused datagram breaks udcm for good, and then rdmacm takes over. */
+static void datagrams_that_cannot_be_restarted_do_not_keep_a_rank_busy(void **state)
+{
+    struct variant variant = {&fabric_qib, "", ""};
+
+    cluster_start(1, (struct layout){variant, .ranks = 2, .adjust = forbid_reset, .options = SMALL_BUFFERS});
+    struct ferry_rail *rail = cluster.ranks[0].verbs->rails[0];
+
+    fabric_fail_function("ibv_post_send", 1);
+    send_message(0, 1, 8);
+    finish_work();
+    run_for(FABRIC_SECOND);
+    rank_enter(cluster.ranks);
+    rail->ops->service(rail, fabric_now());
+    uint64_t calls = fabric_counts()->calls;
+
+    require(!rail->ops->service(rail, fabric_now()) && fabric_counts()->calls == calls);
+    finish_cleanly();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -448,6 +495,8 @@ int main(void)
         cmocka_unit_test(a_peer_out_of_reach_gets_one_message),
         cmocka_unit_test(a_device_without_reliable_connections_is_declined),
         cmocka_unit_test(events_that_change_nothing_are_not_faults),
+        cmocka_unit_test(a_link_that_comes_back_needs_no_reset),
+        cmocka_unit_test(datagrams_that_cannot_be_restarted_do_not_keep_a_rank_busy),
     };
 
     trials_prepare();

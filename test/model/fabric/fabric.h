@@ -39,6 +39,7 @@ struct fabric_adapter_spec {
     bool behind_router;      /* on RoCE, only routable version 2 addresses get through */
     bool second_pkey_first;  /* index 0 of the table is not the default partition */
     bool limited_default;    /* only a limited member of the default partition */
+    bool cannot_reset;       /* as on irdma, resetting a queue pair leaves it in the error state */
     size_t translation_size; /* bytes that all processes together can register; 0 means no limit */
 };
 

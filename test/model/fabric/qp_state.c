@@ -161,6 +161,8 @@ int fabric_qp_modify(struct fabric_qp *qp, const struct ibv_qp_attr *attr, int m
 
     if (error)
         return error;
+    if (to == IBV_QPS_RESET && qp->adapter->spec.cannot_reset)
+        to = IBV_QPS_ERR;
     if (to == IBV_QPS_ERR)
         fabric_qp_enter_error(qp);
     if (to == IBV_QPS_RESET)
