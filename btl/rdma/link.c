@@ -67,15 +67,23 @@ static void stop_sending(struct ferry_link *link)
     }
 }
 
+/* A failure flushes every request, and a flushed one may be polled before the one that failed. */
+static bool is_news(const struct ferry_link *link, enum ferry_loss loss)
+{
+    return !link->is_broken ||
+           (!link->is_fenced && link->loss == FERRY_LOSS_CLOSED && loss == FERRY_LOSS_UNREACHABLE);
+}
+
 void ferry_link_break(struct ferry_link *link, enum ferry_loss loss, const char *format, ...)
 {
     char why[FERRY_WHY_SIZE];
     va_list arguments;
-    if (link->is_broken)
+    if (!is_news(link, loss))
         return;
     va_start(arguments, format);
     vsnprintf(why, sizeof why, format, arguments);
     va_end(arguments);
+    free(link->why);
     link->why = strdup(why);
     link->loss = loss;
     stop_sending(link);

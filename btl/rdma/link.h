@@ -10,7 +10,8 @@ struct ferry_link *ferry_link_make(struct ferry_conn *conn, struct ferry_port *p
                                    const struct ferry_card_rail *remote);
 bool ferry_link_prepare(struct ferry_qp *qp);
 
-/* Stops its use for sending, and has the chores deal with the loss. Only the first cause is kept. */
+/* Stops its use for sending, and has the chores deal with the loss. The first cause is kept, unless it was a
+ * mere closing. */
 void ferry_link_break(struct ferry_link *link, enum ferry_loss loss, const char *format, ...)
     FERRY_PRINTF(3, 4) FERRY_COLD;
 /* The peer has broken the protocol, which ends the channel. Returns false. */

@@ -56,7 +56,7 @@ struct pairing {
     unsigned local_used, remote_used;                  /* a bit for each rail */
 };
 
-/* Near rails go first, then the device's judgement decides, then the order of the rails. */
+/* The device's judgement decides, then nearness, then the order of the rails. */
 static void score(const struct ferry_rdma *engine, const struct ferry_card *card, struct pairing *pairing,
                   char *why)
 {

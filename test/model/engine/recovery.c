@@ -268,7 +268,7 @@ static void lose_peer(uint64_t seed)
 
 static void a_dead_or_cut_off_peer_is_one_error_and_no_hang(void **state)
 {
-    run_seeds(lose_peer, 3 * VARIANTS, 40);
+    run_seeds(lose_peer, 128, 40);
 }
 
 static unsigned jobs_ended;
