@@ -38,6 +38,7 @@ static int register_component(void)
     ferry_host_hold_notices();
     for (size_t i = 0; i < ferry_btl_table_count && i < FERRY_COUNT_OF(settings_of); i++)
         ferry_host_register_options(component, ferry_btl_tables[i], settings_of[i]);
+    ferry_host_notice_unknown_names(component);
     ferry_host_show_details(ferry_btl.settings.verbose);
     ferry_counters_register(component);
     return OPAL_SUCCESS;

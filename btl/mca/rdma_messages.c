@@ -45,11 +45,16 @@ void ferry_rdma_deliver(struct ferry_peer *peer, uint8_t tag, void *data, size_t
         ferry_host_deliver(&ferry_rdma_module.super, peer, tag, data, length);
 }
 
+static size_t largest_message(const mca_btl_base_module_t *module)
+{
+    return FERRY_MAX(module->btl_eager_limit, module->btl_max_send_size);
+}
+
 static mca_btl_base_descriptor_t *allocate(mca_btl_base_module_t *module,
                                            FERRY_UNUSED struct mca_btl_base_endpoint_t *endpoint,
                                            FERRY_UNUSED uint8_t order, size_t size, uint32_t flags)
 {
-    if (size > module->btl_max_send_size)
+    if (size > largest_message(module))
         return NULL;
     ferry_rdma_lock();
     struct ferry_frag *frag = ferry_rdma_alloc(ferry_rdma_module.engine, size);
@@ -80,9 +85,9 @@ static mca_btl_base_descriptor_t *prepare(mca_btl_base_module_t *module,
                                           opal_convertor_t *convertor, uint8_t order, size_t reserve,
                                           size_t *size, uint32_t flags)
 {
-    if (reserve > module->btl_max_send_size)
+    if (reserve > largest_message(module))
         return NULL;
-    size_t most = FERRY_MIN(*size, module->btl_max_send_size - reserve);
+    size_t most = FERRY_MIN(*size, largest_message(module) - reserve);
     mca_btl_base_descriptor_t *descriptor = allocate(module, endpoint, order, reserve + most, flags);
     if (!descriptor)
         return NULL;
@@ -186,9 +191,8 @@ static FERRY_NOINLINE int send_now(mca_btl_base_module_t *module, struct mca_btl
 {
     size_t length = header_size + payload_size;
     ferry_rdma_lock();
-    bool is_sent =
-        length <= module->btl_max_send_size &&
-        send_packed((struct ferry_peer *)endpoint, convertor, header, header_size, payload_size, tag);
+    bool is_sent = length <= largest_message(module) && send_packed((struct ferry_peer *)endpoint, convertor,
+                                                                    header, header_size, payload_size, tag);
     ferry_rdma_unlock();
     if (is_sent)
         return OPAL_SUCCESS;

@@ -129,7 +129,7 @@ static void declare_limits(mca_btl_base_module_t *module)
 {
     const struct ferry_btl_settings *settings = &ferry_btl.settings;
     module->btl_max_send_size = (size_t)ferry_btl.rdma.max_send_size;
-    module->btl_eager_limit = FERRY_MIN((size_t)ferry_btl.rdma.eager_limit, module->btl_max_send_size);
+    module->btl_eager_limit = (size_t)ferry_btl.rdma.eager_limit;
     module->btl_rndv_eager_limit = FERRY_MIN((size_t)settings->rndv_eager_limit, module->btl_eager_limit);
     module->btl_rdma_pipeline_send_length = (size_t)settings->rdma_pipeline_send_length;
     module->btl_rdma_pipeline_frag_size = (size_t)settings->rdma_pipeline_frag_size;

@@ -140,6 +140,8 @@ void ferry_device_file_parse(char *text, const char *path, struct ferry_device_e
     bool has_complained = false;
     if (!strncmp(text, byte_order_mark, strlen(byte_order_mark)))
         text += strlen(byte_order_mark);
+    for (char *at = text; (at = strchr(at, '\r')); at++)
+        *at = at[1] == '\n' ? ' ' : '\n';
     blank_comments(text);
     end_section(&section, NULL, 0);
     for (unsigned number = 1; text; number++) {

@@ -31,10 +31,12 @@ job progress-thread-suite --on rxe2 --ranks 2+1 --mca btl_ferry_progress_thread 
 
 wrong_values() {
     launch --ranks 3 --mca btl_ferry_eager_limit 12kk --mca btl_ferry_transports shm,pigeon --mca btl_ferry_wait ' SPIN,' \
-        --env OMPI_MCA_btl_openib_max_send_size=lots --mca btl_ferry_report ' Yes ' -- "$suite" --quick contact
+        --env OMPI_MCA_btl_openib_max_send_size=lots --mca btl_ferry_report ' Yes ' --mca btl_ferry_reprot 1 \
+        -- "$suite" --quick contact
     expect_once "^ferry: .*btl_ferry_eager_limit: '12kk' is not valid: expected a whole number"
     expect_once "^ferry: .*btl_ferry_transports: 'shm,pigeon' is not valid: expected a list"
     expect_once "^ferry: .*btl_openib_max_send_size, set in the environment: 'lots' is not valid"
+    expect_once '^ferry: .*btl_ferry_reprot'
     reject btl_ferry_wait
     expect_paths shm
 }
@@ -47,10 +49,10 @@ job wrong-value-on-one-rank --on host --once "'1' is not valid" -- \
     sh -c '[ "$PMIX_RANK" = 0 ] || export OMPI_MCA_btl_ferry_wait=$PMIX_RANK; exec "$0" shm limits' "$probe"
 
 openib_settings() {
-    printf 'btl_openib_eager_limit = 4K \r\nbtl_openib_max_send_size = 16k\nbtl_openib_flags = 305\n' >"$scratch/site.conf"
+    printf 'btl_openib_eager_limit = 40K \r\nbtl_openib_max_send_size = 16k\nbtl_openib_flags = 305\n' >"$scratch/site.conf"
     launch --env "OMPI_MCA_mca_base_param_files=$scratch/site.conf" --mca btl_openib_ib_timeout 60 \
         --mca btl_ferry_max_send_size 32k --silent -- "$probe" verbs limits
-    expect 'eager limit 4096, max send size 32768, put 0, get 0'
+    expect 'eager limit 40960, max send size 32768, put 0, get 0'
 }
 job openib-settings --on rxe --run openib_settings
 

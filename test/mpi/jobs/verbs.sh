@@ -10,7 +10,8 @@ job first-alltoall-32 --on rxe --ranks 32 --mca mpi_yield_when_idle 1 --timeout 
     "$suite" first_alltoall
 
 job smallest-peer-queue --on rxe,siw --mca btl_ferry_receive_queues P,65536,2,1 --path verbs -- "$suite" --quick
-job smallest-shared-queue --on rxe --mca btl_ferry_receive_queues S,65536,2,1 --path verbs -- "$suite" --quick
+job smallest-shared-queue --on rxe --mca btl_ferry_receive_queues S,65536,2,1 --mca btl_ferry_eager_limit 20k \
+    --path verbs -- "$suite" --quick
 
 job fast-paths-on --on rxe,siw --mca btl_ferry_use_eager_rdma 1 --mca btl_ferry_use_message_coalescing 1 \
     --silent --path verbs -- "$suite" --quick
