@@ -12,13 +12,14 @@
 /* This needs those above. */
 #include <dat2/dat_ib_extensions.h>
 
-#define FERRY_DAT_FUNCTIONS(X)                                                                               \
-    X(evd_dequeue)                                                                                           \
-    X(ep_post_send) X(ep_post_recv) X(ep_post_rdma_read) X(ep_post_rdma_write) X(srq_post_recv) X(cr_accept) \
-        X(cr_query) X(cr_reject) X(ep_connect) X(ep_create) X(ep_create_with_srq) X(ep_disconnect)           \
-            X(ep_free) X(ep_get_status) X(evd_create) X(evd_free) X(ia_close) X(ia_openv) X(ia_query)        \
-                X(lmr_create) X(lmr_free) X(psp_create) X(psp_free) X(pz_create) X(pz_free)                  \
-                    X(registry_list_providers) X(srq_create) X(srq_free) X(strerror)
+/* clang-format off */
+#define FERRY_DAT_FUNCTIONS(X)                                                                                \
+    X(evd_dequeue) X(ep_post_send) X(ep_post_recv) X(ep_post_rdma_read) X(ep_post_rdma_write)                 \
+    X(srq_post_recv) X(cr_accept) X(cr_query) X(cr_reject) X(ep_connect) X(ep_create) X(ep_create_with_srq)   \
+    X(ep_disconnect) X(ep_free) X(ep_get_status) X(evd_create) X(evd_free) X(ia_close) X(ia_openv)            \
+    X(ia_query) X(lmr_create) X(lmr_free) X(psp_create) X(psp_free) X(pz_create) X(pz_free)                   \
+    X(registry_list_providers) X(srq_create) X(srq_free) X(strerror)
+/* clang-format on */
 
 /* Each member is the function of that name after "dat_". */
 struct ferry_dat_library {

@@ -200,7 +200,7 @@ static bool take_step(struct ferry_conn *conn, enum ferry_conn_event event, cons
         ferry_conn_set_timer(conn, ferry_conn_pause(conn));
     else if (step.actions & (FERRY_DO_DIAL | FERRY_DO_ACCEPT))
         ferry_conn_set_timer(conn, ferry_conn_begin_attempt(conn));
-    if (step.actions & FERRY_DO_OPEN)
+    if (conn->link && step.actions & FERRY_DO_OPEN)
         open_link(conn);
     if (call && step.actions & FERRY_DO_REFUSE)
         ferry_refuse(call->port, call->request, refusal(step.state, event));

@@ -178,7 +178,7 @@ void ferry_device_files_read(const char *paths, struct ferry_device_entry *entri
 {
     struct ferry_text rest = ferry_text_of(paths), item;
     while (ferry_text_next(&rest, ':', &item)) {
-        char path[PATH_MAX], *text = malloc(LARGEST_FILE);
+        char path[PATH_MAX], *text = calloc(1, LARGEST_FILE);
         snprintf(path, sizeof path, "%.*s", FERRY_TEXT_ARGUMENTS(item));
         int error = text ? load(path, text) : ENOMEM;
         if (error)

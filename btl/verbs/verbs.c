@@ -62,7 +62,9 @@ static struct ferry_rail *add_rail(struct device *device, const struct ferry_ver
     if (!adapter)
         return NULL;
     struct ferry_verbs_rail *rail = malloc(sizeof *rail);
-    if (rail ? !open_within_limit(rail, adapter, port, plan, why) : !ferry_because(why, "out of memory")) {
+    if (!rail)
+        ferry_because(why, "out of memory");
+    if (!rail || !open_within_limit(rail, adapter, port, plan, why)) {
         free(rail);
         return NULL;
     }

@@ -16,7 +16,7 @@ enum phase { WARM_UP, COUNT_SENDS, COUNT_RECEIVES, COUNT_IDLE };
         if (on) {                     \
             CALLGRIND_TOGGLE_COLLECT; \
         }                             \
-        call;                         \
+        (call);                       \
         if (on) {                     \
             CALLGRIND_TOGGLE_COLLECT; \
         }                             \

@@ -99,7 +99,9 @@ static void show_dat(const struct site *site, struct outline *outline, char *tex
     char why[FERRY_WHY_SIZE];
 
     if (!site_uses(site, "dat")) {
-        snprintf(text, VALUE_SIZE, "not used: btl_ferry_transports leaves it out; with dat in it, the adapters are listed here");
+        snprintf(
+            text, VALUE_SIZE,
+            "not used: btl_ferry_transports leaves it out; with dat in it, the adapters are listed here");
         return;
     }
     outline_begin_list(outline, "dat_adapters");
