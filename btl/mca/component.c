@@ -60,6 +60,7 @@ static mca_btl_base_module_t *open_shm(void)
     const struct ferry_shm_module_host host = {.component = &mca_btl_ferry_component,
                                                .log = ferry_host_log,
                                                .id = ferry_host_id(),
+                                               .ranks = ferry_host_local_size(),
                                                .may_sleep = ferry_wait_may_sleep(),
                                                .is_crowded = ferry_wait_is_crowded(),
                                                .id_of = ferry_host_id_of,

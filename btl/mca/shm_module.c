@@ -107,11 +107,7 @@ static int register_error(FERRY_UNUSED mca_btl_base_module_t *module,
 
 static int finalize(FERRY_UNUSED mca_btl_base_module_t *module)
 {
-    void (*finalizing)(void) = ferry_shm_module.host.finalizing;
-    ferry_shm_module.host.finalizing = NULL;
     ferry_shm_module.report_error = NULL;
-    if (finalizing)
-        finalizing();
     return OPAL_SUCCESS;
 }
 
@@ -152,6 +148,7 @@ struct mca_btl_base_module_t *ferry_shm_module_open(const struct ferry_shm_modul
 {
     struct ferry_shm_host transport_host = {.log = host->log,
                                             .id = host->id,
+                                            .ranks = host->ranks,
                                             .may_sleep = host->may_sleep,
                                             .is_crowded = host->is_crowded,
                                             .is_threaded = &opal_uses_threads,
@@ -200,11 +197,6 @@ const struct ferry_shm_card *ferry_shm_module_card(void)
 const struct ferry_shm_counters *ferry_shm_module_counters(void)
 {
     return &shm->counters;
-}
-
-unsigned ferry_shm_module_local_ranks(void)
-{
-    return shm->local_ranks;
 }
 
 int ferry_shm_module_bell(void)

@@ -18,6 +18,7 @@ struct ferry_shm_module_host {
     void *component; /* the module's btl_component */
     struct ferry_log log;
     uint64_t id;     /* this rank, unique among all jobs that it may meet */
+    uint32_t ranks;  /* of its job, on this host */
     bool may_sleep;  /* this rank may call ferry_shm_module_arm. If not, its senders pay nothing for the bell.
                       */
     bool is_crowded; /* the host has more ranks than processors */
@@ -27,8 +28,6 @@ struct ferry_shm_module_host {
     bool (*fetch_card)(uint64_t id, struct ferry_shm_card *card);
     /* Writes, for example, "rank 3 on node7". */
     void (*name_peer)(uint64_t id, char *name, size_t size);
-    /* Called once, from the module's btl_finalize, while the counters can still be read. May be NULL. */
-    void (*finalizing)(void);
 };
 
 /* Returns the module for btl_init's array, or NULL with the cause in `why`. The settings must outlive it. It
@@ -44,8 +43,6 @@ void ferry_shm_module_close(void);
 const struct ferry_shm_card *ferry_shm_module_card(void);
 /* The address is the same before the module opens and after it closes. */
 const struct ferry_shm_counters *ferry_shm_module_counters(void);
-/* Ranks on this host that have been added so far, this one included. */
-unsigned ferry_shm_module_local_ranks(void);
 
 /* Returns how much happened. It fits btl_progress and opal_progress_register as it is. */
 int ferry_shm_module_progress(void);

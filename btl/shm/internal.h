@@ -14,6 +14,8 @@ bool ferry_shm_segment_join(struct ferry_shm_peer *peer, char *why);
 int ferry_shm_open_theirs(const struct ferry_shm_peer *peer, int fd, uint64_t inode);
 /* Shared, and left out of children. Returns NULL if the file is too short, or with errno set. */
 void *ferry_shm_map(int fd, uint64_t offset, size_t length);
+/* Takes the page faults of a ring's first lap at once, which is far cheaper, if the kernel can. */
+void ferry_shm_populate(char *start, size_t length);
 
 /* sockets.c */
 

@@ -266,8 +266,9 @@ static bool finish_at_once(struct ferry_shm_peer *peer, struct ferry_shm_op *op)
 static void count_start(struct ferry_shm_peer *peer, const struct ferry_shm_op *op)
 {
     struct ferry_shm_counters *counters = &peer->shm->counters;
-    if (peer->id != peer->shm->host.id)
-        ferry_shm_peer_count(peer);
+    if (peer->id == peer->shm->host.id)
+        return; /* nothing is carried */
+    ferry_shm_peer_count(peer);
     if (op->kind == FERRY_SHM_OP_ATOMIC)
         counters->atomics++;
     else

@@ -17,6 +17,7 @@ static bool open_ring(struct ferry_shm_peer *peer, unsigned index)
     if (index >= shm->segment->ring_count || inlet == shm->inlets + FERRY_COUNT_OF(shm->inlets))
         return false;
     ferry_shm_inlet_from_ring(inlet, shm->segment, index, peer);
+    ferry_shm_populate(inlet->lines, (size_t)inlet->mask + 1);
     __atomic_store_n(&shm->inlets_end, inlet + 1, __ATOMIC_RELEASE);
     return true;
 }

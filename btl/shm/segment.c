@@ -10,6 +10,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+enum { LEAST_RING = 128 * FERRY_KIB, MOST_CHOSEN_RING = 2 * FERRY_MIB, HOST_RINGS = 64 * FERRY_MIB };
+
+void ferry_shm_populate(FERRY_UNUSED char *start, FERRY_UNUSED size_t length)
+{
+#ifdef MADV_POPULATE_WRITE
+    madvise(start, length, MADV_POPULATE_WRITE);
+#endif
+}
+
 void *ferry_shm_map(int fd, uint64_t offset, size_t length)
 {
     struct stat file;
@@ -49,11 +58,24 @@ static void fill_header(struct ferry_shm *shm, uint32_t ring_size, uint32_t ring
     header->free_rings.value = ring_count ? UINT64_MAX >> (FERRY_SHM_MAX_RINGS - ring_count) : 0;
 }
 
+/* A line is written soonest once it has left the reader's own cache, so a ring should be larger than that.
+ * Ranks that take turns on a processor share its cache, and gain nothing. */
+static uint32_t choose_ring_size(const struct ferry_shm *shm)
+{
+    uint64_t ranks = shm->host.ranks, size = LEAST_RING;
+    uint64_t rings = ranks * FERRY_MIN(ranks - 1, (uint64_t)shm->settings->shm_max_rings);
+    while (size < (uint64_t)shm->settings->shm_ring_size)
+        size *= 2;
+    if (shm->settings->shm_ring_size || shm->host.is_crowded)
+        return (uint32_t)size;
+    while (size < MOST_CHOSEN_RING && 2 * size * rings <= HOST_RINGS)
+        size *= 2;
+    return (uint32_t)size;
+}
+
 bool ferry_shm_segment_make(struct ferry_shm *shm, char *why)
 {
-    uint32_t ring_size = FERRY_SHM_LINE, ring_count = (uint32_t)shm->settings->shm_max_rings;
-    while (ring_size < shm->settings->shm_ring_size)
-        ring_size *= 2;
+    uint32_t ring_size = choose_ring_size(shm), ring_count = (uint32_t)shm->settings->shm_max_rings;
     shm->segment_size = ferry_shm_ring_offset(ring_size, ring_count);
 
     int fd = shm->card.segment_fd = memfd_create("ferry-shm", MFD_CLOEXEC | MFD_ALLOW_SEALING);

@@ -27,6 +27,7 @@ static void move_to_ring(struct ferry_shm_peer *peer)
     if (index < 0)
         return;
     ferry_shm_outlet_to_ring(&peer->outlet, peer->segment, (unsigned)index);
+    ferry_shm_populate(peer->outlet.lines, (size_t)peer->outlet.mask + 1);
     peer->shm->counters.rings++;
 }
 

@@ -6,8 +6,9 @@
 static const struct ferry_option options[] = {
     {OPTION(shm_eager_limit, NUMBER, "32k"), .least = 256, .most = 32 * FERRY_KIB,
      .help = "Largest message that goes to a rank on the same host without waiting for its receive"},
-    {OPTION(shm_ring_size, NUMBER, "128k"), .least = 128 * FERRY_KIB, .most = 4 * FERRY_MIB,
-     .help = "Bytes in the ring that a busy sender on the same host is given, rounded up to a power of two"},
+    {OPTION(shm_ring_size, NUMBER, "0"), .least = 0, .most = 4 * FERRY_MIB,
+     .help = "Bytes in the ring that a busy sender on the same host is given, rounded up to a power of two "
+             "from 128k; 0 chooses by the number of ranks"},
     {OPTION(shm_max_rings, NUMBER, "16"), .least = 0, .most = 64,
      .help = "Most senders that get a ring of their own to one rank; the others share a queue"},
     {OPTION(shm_ring_threshold, NUMBER, "16"), .least = 0, .most = 1000000,

@@ -23,6 +23,7 @@ typedef void ferry_shm_deliver(struct ferry_shm_peer *peer, uint8_t tag, void *d
 struct ferry_shm_host {
     struct ferry_log log;
     uint64_t id;
+    uint32_t ranks; /* of its job, on this host */
     bool may_sleep;
     bool is_crowded; /* no processor is spare, so the peer's help would only be taken from another rank */
     const bool *is_threaded; /* read at each call: whether the lock is needed */

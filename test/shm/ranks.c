@@ -77,6 +77,7 @@ static void make_block(void)
 int make_world(void **state)
 {
     memset(&world, 0, sizeof world);
+    world.ranks_on_host = 64;
     ferry_options_reset(&ferry_shm_options, &world.settings);
     fill_randomly(text, sizeof text, unit_seed());
     make_block();
@@ -97,6 +98,7 @@ void open_rank(unsigned rank)
     char why[FERRY_WHY_SIZE];
     struct ferry_shm_host host = {.log.write = write_log,
                                   .id = rank,
+                                  .ranks = world.ranks_on_host,
                                   .may_sleep = world.may_sleep,
                                   .is_threaded = &world.is_threaded,
                                   .fetch_card = fetch_card,

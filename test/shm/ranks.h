@@ -13,6 +13,7 @@ struct world {
     struct ferry_shm_card cards[RANKS]; /* as published; a test may alter them */
     bool is_open[RANKS];
     struct ferry_shm_settings settings;
+    uint32_t ranks_on_host; /* as each is told */
     bool is_threaded, may_sleep;
 
     /* Each message must be the next from `numbered` for its sender and tag. */

@@ -52,6 +52,25 @@ static void a_segment_is_small_and_cannot_shrink(void **state)
     assert_int_equal(ftruncate(world.cards[0].segment_fd, 0), -1);
 }
 
+static uint32_t ring_size_among(uint32_t ranks)
+{
+    world.ranks_on_host = ranks;
+    open_rank(0);
+    uint32_t size = world.ranks[0].segment->ring_size;
+    close_rank(0);
+    return size;
+}
+
+static void rings_are_larger_among_fewer_ranks(void **state)
+{
+    assert_int_equal(ring_size_among(1), 2 * FERRY_MIB);
+    assert_int_equal(ring_size_among(6), 2 * FERRY_MIB);
+    assert_int_equal(ring_size_among(16), 256 * FERRY_KIB);
+    assert_int_equal(ring_size_among(512), 128 * FERRY_KIB);
+    world.settings.shm_ring_size = 300 * FERRY_KIB;
+    assert_int_equal(ring_size_among(2), 512 * FERRY_KIB);
+}
+
 static void a_rank_on_another_host_is_passed_over_in_silence(void **state)
 {
     open_rank(0);
@@ -148,6 +167,7 @@ int main(void)
         WORLD_TEST(the_door_opens_only_to_the_token),
         WORLD_TEST(another_user_gets_no_segment),
         WORLD_TEST(a_segment_is_small_and_cannot_shrink),
+        WORLD_TEST(rings_are_larger_among_fewer_ranks),
         WORLD_TEST(a_rank_on_another_host_is_passed_over_in_silence),
         WORLD_TEST(a_peer_that_died_ends_the_wait_for_it),
         cmocka_unit_test(yama_is_opened_to_the_launcher_and_no_wider),
