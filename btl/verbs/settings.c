@@ -37,7 +37,8 @@ static const struct ferry_option rows[] = {
      .help = "The traffic class or type of service: the DSCP times 4"},
     {OPTION(ib_timeout, NUMBER, "18"), .most = 31, .clamps = true, .openib = "=",
      .help = "The adapter resends a packet after 4.096 us times 2 to this power; 0 is never"},
-    {OPTION(ib_retry_count, NUMBER, "7"), .most = 7, .clamps = true, .openib = "=",
+    /* Soft-RoCE takes 7 to mean for ever, and would never notice a silent link. */
+    {OPTION(ib_retry_count, NUMBER, "6"), .most = 7, .clamps = true, .openib = "=",
      .help = "How often the adapter resends a packet before the connection fails"},
     {OPTION(ib_min_rnr_timer, NUMBER, "12"), .most = 31, .clamps = true, .openib = "=",
      .help = "How long a sender waits for a receive buffer, as a code: 1 is 0.01 ms, 12 is 0.64 ms, 31 is "
