@@ -15,3 +15,9 @@ test_memory_memory_suite_SOURCES = test/memory/memory.h test/memory/benchmark.c 
 	test/memory/limits.c test/memory/main.c test/memory/module.c test/memory/module.h test/memory/routes.c \
 	test/memory/routes.h test/memory/stale.c test/memory/support.c test/mpi/suite/harness.c test/mpi/suite/pattern.c
 test_memory_memory_suite_LDADD = $(MPI_LIBS) -lopen-pal
+
+# Without -rpath, libtool makes no shared object.
+EXTRA_LTLIBRARIES += test/memory/old_mounts.la
+test_memory_old_mounts_la_CFLAGS = $(TEST_CFLAGS)
+test_memory_old_mounts_la_LDFLAGS = $(PLUGIN_LDFLAGS) -rpath /nowhere
+test-programs: test/memory/old_mounts.la

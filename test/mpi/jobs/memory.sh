@@ -47,9 +47,9 @@ huge_pages_everywhere() {
 }
 job huge-pages --on rxe --run with_huge_pages huge_pages_everywhere
 
-# Open MPI 4.1's hugepage pool misreads the page size of a hugetlbfs mount.
 stock_hugepage() {
-    local options=(--mca btl_ferry_mpool_hints 'mpool=hugepage,page_size=2M' --path verbs)
+    local options=(--mca btl_ferry_mpool_hints 'mpool=hugepage,page_size=2M' --path verbs
+        --env "LD_PRELOAD=$build/test/memory/.libs/old_mounts.so")
     launch_memory "${options[@]}" -- stock_pool
     launch "${options[@]}" -- "$suite" --quick
 }
