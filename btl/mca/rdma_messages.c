@@ -184,20 +184,21 @@ static bool send_packed(struct ferry_peer *peer, opal_convertor_t *convertor, co
     return true;
 }
 
-static FERRY_NOINLINE int send_now(mca_btl_base_module_t *module, struct mca_btl_base_endpoint_t *endpoint,
-                                   opal_convertor_t *convertor, void *header, size_t header_size,
-                                   size_t payload_size, uint8_t order, uint32_t flags, mca_btl_base_tag_t tag,
-                                   mca_btl_base_descriptor_t **descriptor)
+static FERRY_NOINLINE bool send_now(struct ferry_peer *peer, opal_convertor_t *convertor, const void *header,
+                                    size_t header_size, size_t payload_size, uint8_t tag)
 {
-    size_t length = header_size + payload_size;
     ferry_rdma_lock();
-    bool is_sent = length <= largest_message(module) && send_packed((struct ferry_peer *)endpoint, convertor,
-                                                                    header, header_size, payload_size, tag);
+    bool is_sent = header_size + payload_size <= largest_message(&ferry_rdma_module.super) &&
+                   send_packed(peer, convertor, header, header_size, payload_size, tag);
     ferry_rdma_unlock();
-    if (is_sent)
-        return OPAL_SUCCESS;
+    return is_sent;
+}
+
+static FERRY_NOINLINE int offer_descriptor(size_t length, uint32_t flags,
+                                           mca_btl_base_descriptor_t **descriptor)
+{
     if (descriptor)
-        *descriptor = allocate(module, endpoint, order, length, flags);
+        *descriptor = allocate(&ferry_rdma_module.super, NULL, MCA_BTL_NO_ORDER, length, flags);
     return OPAL_ERR_OUT_OF_RESOURCE;
 }
 
@@ -224,9 +225,9 @@ static FERRY_NOINLINE int copy_and_commit(struct ferry_channel *channel, struct 
 
 /* ob1's short messages. Whatever needs a call before the post is left to another function, so this one saves
  * few registers. */
-static int send_short(mca_btl_base_module_t *module, struct mca_btl_base_endpoint_t *endpoint,
+static int send_short(FERRY_UNUSED mca_btl_base_module_t *module, struct mca_btl_base_endpoint_t *endpoint,
                       opal_convertor_t *convertor, void *header, size_t header_size, size_t payload_size,
-                      uint8_t order, uint32_t flags, mca_btl_base_tag_t tag,
+                      FERRY_UNUSED uint8_t order, uint32_t flags, mca_btl_base_tag_t tag,
                       mca_btl_base_descriptor_t **descriptor)
 {
     struct ferry_peer *peer = (struct ferry_peer *)endpoint;
@@ -234,8 +235,9 @@ static int send_short(mca_btl_base_module_t *module, struct mca_btl_base_endpoin
     if (ferry_unlikely(ferry_host_is_threaded() || !is_one_or_two_words(header_size) ||
                        (payload_size && !ferry_host_is_plain(convertor)) ||
                        !ferry_rdma_is_fast(peer, length)))
-        return send_now(module, endpoint, convertor, header, header_size, payload_size, order, flags, tag,
-                        descriptor);
+        return send_now(peer, convertor, header, header_size, payload_size, tag)
+                   ? OPAL_SUCCESS
+                   : offer_descriptor(length, flags, descriptor);
     struct ferry_channel *channel = peer->channel;
     struct ferry_frag *frag = ferry_rdma_reserve_fast(peer);
     char *to = ferry_frag_payload(frag);

@@ -20,7 +20,8 @@ struct ferry_rdma_module {
     char why_closed[FERRY_WHY_SIZE];
 };
 
-extern struct ferry_rdma_module ferry_rdma_module;
+/* Hidden, so that the fast paths reach it without the global offset table. */
+extern struct ferry_rdma_module ferry_rdma_module __attribute__((visibility("hidden")));
 
 /* NULL leaves the reason in `why_closed`. The next two are harmless then. */
 mca_btl_base_module_t *ferry_rdma_module_open(void);

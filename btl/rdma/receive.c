@@ -221,8 +221,7 @@ FERRY_INLINE void receive_completed(struct ferry_port *port, const struct ibv_wc
         ferry_pump(channel);
 }
 
-static FERRY_NOINLINE void take_completions(struct ferry_port *port, const struct ibv_wc *completion,
-                                            int count)
+FERRY_INLINE void take_completions(struct ferry_port *port, const struct ibv_wc *completion, int count)
 {
     if (ferry_unlikely(count < 0)) {
         ferry_port_poll_failed(port);
@@ -237,7 +236,7 @@ static FERRY_NOINLINE void take_completions(struct ferry_port *port, const struc
     } while (completion++, --count);
 }
 
-FERRY_INLINE int poll_port(struct ferry_port *port)
+static int poll_port(struct ferry_port *port)
 {
     struct ibv_wc completions[POLL_BATCH];
     int count = port->rail->poll(port->rail->completions, POLL_BATCH, completions);
@@ -275,23 +274,60 @@ FERRY_NOINLINE int ferry_tasks_finish(struct ferry_rdma *engine)
     return count;
 }
 
-int ferry_rdma_progress(struct ferry_rdma *engine)
+/* Counts a call towards the chores, and returns false if they are due. */
+FERRY_INLINE bool put_off_chores(struct ferry_rdma *engine)
 {
-    if (ferry_unlikely(engine->is_busy))
-        return 0;
-    engine->is_busy = true;
-    engine->happened = 0;
-    if (!ferry_list_is_empty(&engine->rings))
-        poll_rings(engine);
-    poll_port(engine->ports);
-    for (unsigned at = 1; ferry_unlikely(at < engine->port_count); at++)
-        poll_port(&engine->ports[at]);
     uint32_t until_chores = __atomic_load_n(&engine->until_chores, __ATOMIC_RELAXED);
     if (ferry_likely(until_chores))
         __atomic_store_n(&engine->until_chores, until_chores - 1, __ATOMIC_RELAXED);
-    else
+    return until_chores;
+}
+
+FERRY_INLINE void begin_round(struct ferry_rdma *engine)
+{
+    engine->is_busy = true;
+    engine->happened = 0;
+}
+
+FERRY_INLINE int end_round(struct ferry_rdma *engine)
+{
+    if (ferry_unlikely(!put_off_chores(engine)))
         ferry_do_chores(engine);
     engine->is_busy = false;
     int happened = engine->happened;
     return ferry_unlikely(engine->finished.first) ? happened + ferry_tasks_finish(engine) : happened;
+}
+
+static FERRY_NOINLINE int progress_everywhere(struct ferry_rdma *engine)
+{
+    if (engine->is_busy)
+        return 0;
+    begin_round(engine);
+    if (engine->ring_count)
+        poll_rings(engine);
+    for (unsigned at = 0; at < engine->port_count; at++)
+        poll_port(&engine->ports[at]);
+    return end_round(engine);
+}
+
+static FERRY_NOINLINE int progress_with(struct ferry_rdma *engine, const struct ibv_wc *completions,
+                                        int count)
+{
+    begin_round(engine);
+    if (ferry_likely(count))
+        take_completions(engine->ports, completions, count);
+    return end_round(engine);
+}
+
+/* One rail and no ring is the lean case, whose idle call saves no register that it does not need. */
+int ferry_rdma_progress(struct ferry_rdma *engine)
+{
+    struct ibv_wc completions[POLL_BATCH];
+    if (engine->is_busy || engine->port_count + engine->ring_count > 1)
+        return progress_everywhere(engine);
+    const struct ferry_rail *rail = engine->ports->rail;
+    int count = rail->poll(rail->completions, POLL_BATCH, completions);
+    if (!count && !engine->finished.first && put_off_chores(engine))
+        return 0;
+    return progress_with(engine, completions, count);
 }

@@ -161,8 +161,8 @@ struct ferry_channel {
      */
     struct ferry_counts counts, told, heard;
     uint16_t sequence;    /* of the next message */
-    uint16_t packets;     /* sent on credit */
     uint16_t epoch;       /* expected */
+    uint16_t packets;     /* sent on credit */
     uint16_t half_window; /* so many reposted receives are worth a packet of their own */
     bool must_greet, must_ack, is_mirror, has_left, has_failed, has_said_bye;
 
@@ -199,7 +199,7 @@ struct ferry_channel {
 struct ferry_rdma {
     uint32_t until_chores; /* progress calls; ferry_rdma_wake writes it from any thread */
     bool is_busy, is_woken, is_leaving, needs_service, has_told_of_version;
-    unsigned port_count, domain_count;
+    unsigned port_count, domain_count, ring_count;
     struct ferry_list rings;
     struct ferry_queue finished;
     int happened;
@@ -214,7 +214,7 @@ struct ferry_rdma {
     size_t pinned_bytes;
 
     struct ferry_table peers, links, regions; /* by id, by serial while unfenced, and by number */
-    uint32_t last_link, last_region, ring_count, laned_channels;
+    uint32_t last_link, last_region, laned_channels;
     struct ferry_channel *mirror; /* the other end of this rank's connection to itself */
     struct ferry_list channels, starved, timers, fenced;
 
