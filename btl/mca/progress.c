@@ -4,7 +4,7 @@
 #include "btl/mca/component.h"
 #include "btl/mca/profile.h"
 #include "btl/mca/rdma_module.h"
-#include "btl/mca/shm_module.h"
+#include "btl/mca/shm_progress.h"
 #include "btl/mca/thread.h"
 #include "btl/mca/wait.h"
 
@@ -17,10 +17,22 @@ static int poll_rdma(void)
     return ferry_rdma_module_progress();
 }
 
+static int poll_shm(void)
+{
+    struct ferry_shm_inlet *ready;
+    return ferry_shm_module_has_work(&ready) ? ferry_shm_module_work(ready) : 0;
+}
+
+static FERRY_NOINLINE int work_then_poll_rdma(struct ferry_shm_inlet *ready)
+{
+    int happened = ferry_shm_module_work(ready);
+    return happened + ferry_rdma_module_progress();
+}
+
 static int poll_both(void)
 {
-    int happened = ferry_shm_module_progress();
-    return happened + ferry_rdma_module_progress();
+    struct ferry_shm_inlet *ready;
+    return ferry_shm_module_has_work(&ready) ? work_then_poll_rdma(ready) : ferry_rdma_module_progress();
 }
 
 int ferry_progress_poll(void)
@@ -48,7 +60,7 @@ mca_btl_base_component_progress_fn_t ferry_progress_choose(void)
     if (!ferry_btl.shm_module && !ferry_btl.rdma_module)
         return NULL;
     if (ferry_btl.shm_module)
-        poll_open = ferry_btl.rdma_module ? poll_both : ferry_shm_module_progress;
+        poll_open = ferry_btl.rdma_module ? poll_both : poll_shm;
     else
         poll_open = poll_rdma;
     if (!ferry_btl.settings.profile)

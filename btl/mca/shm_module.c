@@ -2,7 +2,7 @@
 /* The same-host module: its life, its peers and its progress. */
 #include "btl/mca/shm_internal.h"
 
-#include "btl/shm/receive.h"
+#include "btl/mca/shm_progress.h"
 
 #include "opal/class/opal_bitmap.h"
 #include "opal/mca/mpool/base/base.h"
@@ -61,11 +61,8 @@ static FERRY_NOINLINE int progress_from(struct ferry_shm_inlet *ready)
     return ferry_unlikely(ferry_shm_has_chores(shm)) ? events + ferry_shm_do_chores(shm) : events;
 }
 
-int ferry_shm_module_progress(void)
+int ferry_shm_module_work(struct ferry_shm_inlet *ready)
 {
-    struct ferry_shm_inlet *ready = ferry_shm_next_ready(shm, shm->inlets);
-    if (!ready && !ferry_shm_has_chores(shm))
-        return 0;
     return ferry_host_is_threaded() ? progress_with_lock() : progress_from(ready);
 }
 

@@ -44,9 +44,6 @@ const struct ferry_shm_card *ferry_shm_module_card(void);
 /* The address is the same before the module opens and after it closes. */
 const struct ferry_shm_counters *ferry_shm_module_counters(void);
 
-/* Returns how much happened. It fits btl_progress and opal_progress_register as it is. */
-int ferry_shm_module_progress(void);
-
 /* To sleep: if arm returns true, poll the descriptor for input with a time limit. Whatever it returned, call
  * disarm afterwards. False means that work has arrived, or is under way and will ring no bell. */
 int ferry_shm_module_bell(void);

@@ -5,6 +5,7 @@
 #include "btl/rdma/post.h"
 #include "btl/rdma/ring.h"
 #include "btl/rdma/rma.h"
+#include "btl/rdma/send.h"
 
 #include <string.h>
 
@@ -181,10 +182,28 @@ static void open_fast_path(struct ferry_channel *channel)
         size = ferry_ring_record_within(size);
     if (channel->backlog.first || channel->must_greet || size < HEADER)
         return;
-    unsigned room = FERRY_MIN(ferry_link_unsignalled_room(link), link->depth - ferry_link_in_flight(link));
+    unsigned room =
+        FERRY_MIN(ferry_link_unsignalled_room(link) + 1, link->depth - ferry_link_in_flight(link));
     channel->fast_left =
         FERRY_MIN(room, channel->ring.slots ? ferry_ring_room(channel) : ferry_channel_credits(channel));
     channel->fast_below = channel->fast_left ? (uint32_t)(size - HEADER + 1) : 0;
+}
+
+/* The last request of a run is signalled if one is due, and starts the next run. */
+void ferry_channel_post_last_fast(struct ferry_channel *channel)
+{
+    struct ferry_link *link = channel->link;
+    struct ibv_send_wr request = channel->fast_request;
+    if (!ferry_link_unsignalled_room(link)) {
+        request.wr_id = ferry_send_id(link, link->posted);
+        request.send_flags |= IBV_SEND_SIGNALED;
+        link->signalled = (uint16_t)(link->posted + 1);
+    }
+    link->posted++;
+    channel->fast_below = 0;
+    ferry_link_post(link, &request);
+    if (channel->link)
+        open_fast_path(channel);
 }
 
 static void pump_messages(struct ferry_channel *channel)

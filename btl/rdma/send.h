@@ -8,6 +8,7 @@
 struct ferry_frag *ferry_rdma_reserve_slow(struct ferry_peer *peer, size_t length);
 void ferry_rdma_commit_slow(struct ferry_peer *peer, struct ferry_frag *frag, uint8_t tag, size_t length);
 void ferry_ring_send_fast(struct ferry_channel *channel, struct ferry_frag *frag, size_t size);
+void ferry_channel_post_last_fast(struct ferry_channel *channel);
 void ferry_link_post_failed(struct ferry_link *link, int error);
 
 /* Whether ferry_rdma_reserve_fast and then ferry_channel_send_fast may be used for a message. */
@@ -31,21 +32,27 @@ FERRY_INLINE struct ferry_frag *ferry_rdma_reserve(struct ferry_peer *peer, size
                                                           : ferry_rdma_reserve_slow(peer, length);
 }
 
+FERRY_INLINE void ferry_link_post(struct ferry_link *link, struct ibv_send_wr *request)
+{
+    struct ibv_send_wr *bad;
+    int error = link->qp->post_send(link->qp->send_queue, request, &bad);
+    if (ferry_unlikely(error))
+        ferry_link_post_failed(link, error);
+}
+
 /* Posts the channel's prebuilt request for the first `size` bytes of the fragment. */
 FERRY_INLINE void ferry_channel_post_fast(struct ferry_channel *channel, struct ferry_frag *frag, size_t size)
 {
-    struct ferry_link *link = channel->link;
-    struct ibv_send_wr *bad;
     channel->fast_element.addr = (uintptr_t)frag->header;
     channel->fast_element.length = (uint32_t)size;
     channel->sequence++;
     ferry_queue_push(&channel->unacknowledged, &frag->queued);
-    link->posted++;
-    if (ferry_unlikely(!--channel->fast_left))
-        channel->fast_below = 0;
-    int error = link->qp->post_send(link->qp->send_queue, &channel->fast_request, &bad);
-    if (ferry_unlikely(error))
-        ferry_link_post_failed(link, error);
+    if (ferry_unlikely(!--channel->fast_left)) {
+        ferry_channel_post_last_fast(channel);
+        return;
+    }
+    channel->link->posted++;
+    ferry_link_post(channel->link, &channel->fast_request);
 }
 
 /* The caller's hold on the fragment becomes the peer's. */

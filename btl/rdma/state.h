@@ -150,7 +150,7 @@ struct ferry_trouble {
 enum ferry_atomic_way { FERRY_BY_MESSAGE, FERRY_BY_ADAPTER, FERRY_BY_GUESSING };
 
 struct ferry_channel {
-    /* Messages shorter than `fast_below` go inline and unsignalled with no other check, `fast_left` more
+    /* Messages shorter than `fast_below` go inline with no other check, `fast_left` more
      * times. */
     uint32_t fast_below, fast_left;
     struct ferry_rdma *engine;

@@ -6,5 +6,5 @@ libshm_la_SOURCES = btl/shm/chunk.c btl/shm/copy.c btl/shm/direct.c btl/shm/help
 	btl/shm/tuner.c btl/shm/tuner.h btl/shm/yama.c btl/shm/yama.h
 
 # Part of the BTL plug-in.
-SHM_MODULE_SOURCES = btl/mca/shm_internal.h btl/mca/shm_module.c btl/mca/shm_module.h btl/mca/shm_send.c \
+SHM_MODULE_SOURCES = btl/mca/shm_internal.h btl/mca/shm_module.c btl/mca/shm_module.h btl/mca/shm_progress.h btl/mca/shm_send.c \
 	btl/mca/shm_transfer.c
