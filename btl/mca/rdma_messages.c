@@ -132,6 +132,15 @@ static bool send_copy(struct ferry_peer *peer, const struct ferry_frag *frag, ui
     return true;
 }
 
+/* ob1 gives priority to all but the body of a long message. */
+static bool send_owned(struct descriptor *descriptor, uint8_t tag, size_t length)
+{
+    struct ferry_frag *frag = frag_of(&descriptor->super);
+    return descriptor->super.des_flags & MCA_BTL_DES_FLAGS_PRIORITY
+               ? ferry_rdma_send(descriptor->peer, frag, tag, length)
+               : ferry_rdma_send_bulk(descriptor->peer, frag, tag, length);
+}
+
 /* Open MPI's convention: 1 means that it has gone and no callback follows, and 0 that one does. */
 static int send_locked(struct descriptor *descriptor, uint8_t tag)
 {
@@ -143,7 +152,7 @@ static int send_locked(struct descriptor *descriptor, uint8_t tag)
     if (!(flags & MCA_BTL_DES_FLAGS_BTL_OWNERSHIP)) {
         if (!send_copy(descriptor->peer, frag, tag, length))
             return OPAL_ERR_OUT_OF_RESOURCE;
-    } else if (!ferry_rdma_send(descriptor->peer, frag, tag, length)) {
+    } else if (!send_owned(descriptor, tag, length)) {
         return 0;
     }
     if (flags & MCA_BTL_DES_SEND_ALWAYS_CALLBACK) {

@@ -42,6 +42,7 @@ struct ferry_channel *ferry_channel_make(struct ferry_peer *peer, bool is_mirror
     channel->is_mirror = is_mirror;
     ferry_queue_init(&channel->unacknowledged);
     ferry_queue_init(&channel->backlog);
+    ferry_queue_init(&channel->bulk);
     ferry_queue_init(&channel->transfers);
     ferry_queue_init(&channel->atomics);
     ferry_queue_init(&channel->again);
@@ -111,6 +112,13 @@ void ferry_channel_open(struct ferry_channel *channel, struct ferry_link *link)
                                                  .qp_type.xrc.remote_srqn = link->qp->remote_srq};
 }
 
+void ferry_channel_admit_bulk(struct ferry_channel *channel)
+{
+    for (struct ferry_queued *queued; (queued = ferry_queue_take(&channel->bulk));)
+        ferry_queue_push(&channel->backlog, queued);
+    channel->leading_bulk = NULL;
+}
+
 static void discard(struct ferry_channel *channel, struct ferry_queue *messages)
 {
     for (struct ferry_queued *queued; (queued = ferry_queue_take(messages));) {
@@ -126,6 +134,7 @@ void ferry_channel_end(struct ferry_channel *channel)
     for (unsigned at = 0; channel->lanes && at < 2 * FERRY_MAX_RAILS; at++)
         ferry_conn_handle(&channel->lanes[at], FERRY_ON_END);
     discard(channel, &channel->unacknowledged);
+    ferry_channel_admit_bulk(channel);
     discard(channel, &channel->backlog);
     ferry_rma_abandon(channel);
 }

@@ -19,6 +19,8 @@ bool ferry_channel_make_lanes(struct ferry_channel *channel);
 /* Has the chores connect it, unless that is under way. */
 void ferry_channel_need(struct ferry_channel *channel);
 bool ferry_channel_has_work(const struct ferry_channel *channel);
+/* Puts every waiting bulk message into the backlog, so that nothing later overtakes it. */
+void ferry_channel_admit_bulk(struct ferry_channel *channel);
 
 /* A new link for messages is about to shake hands. */
 void ferry_channel_restart(struct ferry_channel *channel, const struct ferry_link *link);

@@ -146,6 +146,8 @@ static inline void *ferry_frag_extra(struct ferry_frag *frag)
  * it has gone. The engine keeps the fragment for a replay, so it is sent only once and its payload is not
  * changed again. */
 bool ferry_rdma_send(struct ferry_peer *peer, struct ferry_frag *frag, uint8_t tag, size_t length);
+/* The same for a message that others may overtake. They wait behind one such message at most. */
+bool ferry_rdma_send_bulk(struct ferry_peer *peer, struct ferry_frag *frag, uint8_t tag, size_t length);
 /* Has progress call task->done. */
 void ferry_rdma_defer(struct ferry_rdma *engine, struct ferry_task *task);
 

@@ -29,6 +29,7 @@ static void say_bye(struct ferry_channel *channel)
 {
     const struct ferry_request nothing = {0};
     bool is_unconnected = channel->conn.state == FERRY_CONN_IDLE || channel->conn.state == FERRY_CONN_PAUSED;
+    ferry_channel_admit_bulk(channel);
     if (channel->has_left)
         linger(channel);
     else if ((is_unconnected && !channel->trouble.is_recovering && !ferry_channel_has_work(channel)) ||

@@ -30,6 +30,8 @@ static void stamp(struct ferry_channel *channel, struct ferry_header *header)
 static void first_has_gone(struct ferry_channel *channel)
 {
     struct ferry_queued *first = ferry_queue_take(&channel->backlog);
+    if (first == channel->leading_bulk && (channel->leading_bulk = ferry_queue_take(&channel->bulk)))
+        ferry_queue_push(&channel->backlog, channel->leading_bulk);
     ferry_queue_push(&channel->unacknowledged, first);
     ferry_frag_stop_waiting(channel->engine, ferry_frag_of(first), false);
     channel->sequence++;

@@ -22,19 +22,23 @@ static void queue(struct ferry_channel *channel, struct ferry_frag *frag)
         ferry_channel_need(channel);
 }
 
+static void label(struct ferry_rdma *engine, struct ferry_frag *frag, uint8_t tag, size_t length)
+{
+    engine->counters.messages++;
+    engine->counters.bytes += length;
+    ferry_header_fill(frag->header, FERRY_KIND_USER, tag, length);
+}
+
 /* Takes over one hold. Returns whether the message has gone. */
 static bool send_slowly(struct ferry_channel *channel, struct ferry_frag *frag, uint8_t tag, size_t length)
 {
-    struct ferry_rdma_counters *counters = &channel->engine->counters;
     bool was_stalled = channel->backlog.first;
-    counters->messages++;
-    counters->bytes += length;
-    ferry_header_fill(frag->header, FERRY_KIND_USER, tag, length);
+    label(channel->engine, frag, tag, length);
     queue(channel, frag);
     if (was_stalled)
         return false;
     ferry_pump(channel);
-    counters->credit_stalls += channel->backlog.first && channel->link;
+    channel->engine->counters.credit_stalls += channel->backlog.first && channel->link;
     return !channel->backlog.first;
 }
 
@@ -54,6 +58,21 @@ bool ferry_rdma_send(struct ferry_peer *peer, struct ferry_frag *frag, uint8_t t
     frag->holds++;
     frag->is_waiting = !send_slowly(channel, frag, tag, length);
     return !frag->is_waiting;
+}
+
+bool ferry_rdma_send_bulk(struct ferry_peer *peer, struct ferry_frag *frag, uint8_t tag, size_t length)
+{
+    if (!peer->channel->leading_bulk || peer->channel->has_left) {
+        bool has_gone = ferry_rdma_send(peer, frag, tag, length);
+        if (frag->is_waiting)
+            peer->channel->leading_bulk = &frag->queued;
+        return has_gone;
+    }
+    label(peer->engine, frag, tag, length);
+    frag->holds++;
+    frag->is_waiting = true;
+    ferry_queue_push(&peer->channel->bulk, &frag->queued);
+    return false;
 }
 
 struct ferry_frag *ferry_rdma_reserve_slow(struct ferry_peer *peer, size_t length)

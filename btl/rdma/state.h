@@ -169,6 +169,9 @@ struct ferry_channel {
     /* Sent messages wait in `unacknowledged`, the first of them numbered heard.delivered; unsent ones in
      * `backlog`. */
     struct ferry_queue unacknowledged, backlog;
+    /* Bulk messages join the backlog one at a time: the rest wait in `bulk` until `leading_bulk` has gone. */
+    struct ferry_queue bulk;
+    struct ferry_queued *leading_bulk;
     uint32_t sent_of_first; /* payload bytes of the backlog's first message that have gone as pieces */
     uint32_t assembled, assembly_size;
     char *assembly;

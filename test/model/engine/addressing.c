@@ -227,7 +227,7 @@ static void device_files_apply_unless_a_setting_does(void **state)
     int file = memfd_create("devices.ini", 0);
     char options[128];
 
-    dprintf(file, "[all]\rvendor_id = 0\r\nvendor_part_id = 0\rmtu = 256\r"
+    dprintf(file, "\xef\xbb\xbf[all]\rvendor_id = 0\r\nvendor_part_id = 0\rmtu = 256\r"
                   "[first]\nvendor_id = 0x2c9\nvendor_part_id = 1,4119\nmtu = 512 # bytes\nspeed = 11\n"
                   "[second]\nvendor_id = 0x8086\nvendor_part_id = 0x1592\nignore_device = 1\n");
     for (int is_set = 0; is_set <= 1; is_set++) {

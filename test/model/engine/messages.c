@@ -4,10 +4,10 @@
 #include "btl/rdma/send.h"
 #include "test/model/engine/work.h"
 
-/* What a rank has sent to one peer, and received from it. */
+/* What a rank has sent to one peer, and received from it. Bulk messages keep an order of their own. */
 struct tally {
     struct tally *next;
-    uint64_t sent, received;
+    uint64_t sent[2], received[2];
 };
 
 static struct tally *tallies;
@@ -68,6 +68,11 @@ struct ferry_peer *peer_of(struct rank *rank, unsigned other)
     return peer;
 }
 
+static bool is_bulk(size_t length)
+{
+    return work.bulk_length && length == work.bulk_length;
+}
+
 static void has_gone(struct ferry_task *task)
 {
     require(work.callbacks > 0);
@@ -83,7 +88,7 @@ static void send_queued(struct rank *rank, struct ferry_peer *peer, size_t lengt
     require(frag && frag->capacity >= length);
     pattern_fill(ferry_frag_payload(frag), length, identity);
     frag->task.done = has_gone;
-    if (ferry_rdma_send(peer, frag, (uint8_t)identity, length))
+    if ((is_bulk(length) ? ferry_rdma_send_bulk : ferry_rdma_send)(peer, frag, (uint8_t)identity, length))
         ferry_rdma_free(frag);
     else
         work.callbacks++;
@@ -94,13 +99,13 @@ void send_message(unsigned from, unsigned to, size_t length)
 {
     struct rank *rank = &cluster.ranks[from];
     struct ferry_peer *peer = peer_of(rank, to);
-    uint64_t identity = identify(from, to, tally_of(peer)->sent++, length);
+    uint64_t identity = identify(from, to, tally_of(peer)->sent[is_bulk(length)]++, length);
 
     work.messages++;
     run_soon(rank);
     if (fabric_random(16) == 0)
         ferry_rdma_free(ferry_rdma_alloc(rank->engine, length));
-    struct ferry_frag *frag = fabric_random(3) ? ferry_rdma_reserve(peer, length) : NULL;
+    struct ferry_frag *frag = fabric_random(3) && !is_bulk(length) ? ferry_rdma_reserve(peer, length) : NULL;
 
     if (!frag) {
         send_queued(rank, peer, length, identity);
@@ -113,10 +118,12 @@ void send_message(unsigned from, unsigned to, size_t length)
 void work_deliver(struct ferry_peer *peer, uint8_t tag, void *data, size_t length)
 {
     struct rank *rank = peer->engine->host.context;
-    uint64_t number = tally_of(peer)->received++;
+    uint64_t number = tally_of(peer)->received[is_bulk(length)]++;
     uint64_t identity = identify(peer->id, rank->number, number, length);
 
     require((uintptr_t)data % 8 == 0);
+    if (!is_bulk(length))
+        work.bulk_ahead = tally_of(peer)->received[true];
     if (work.echoes && fabric_random(100) < work.echoes && !peer->engine->is_leaving) {
         send_message(rank->number, (unsigned)peer->id, fabric_random(400));
         require(ferry_rdma_progress(rank->engine) == 0);

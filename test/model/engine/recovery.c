@@ -45,6 +45,7 @@ static void start_cluster(uint64_t seed, unsigned ranks, unsigned rails)
     cluster_start(seed,
                   (struct layout){variant_of(seed), .ranks = ranks, .adapters = rails, .options = options});
     work.echoes = 15;
+    work.bulk_length = 4096;
     open_counter(1, true);
 }
 
@@ -53,6 +54,8 @@ static void start_workload(void)
     for (int round = 0; round < 2; round++) {
         for (int sent = 0; sent < 6; sent++)
             send_message(sent % 3 == 0, sent % 3 != 0, random_length(4096));
+        for (int sent = 0; sent < 3; sent++)
+            send_message(round, !round, work.bulk_length);
         start_transfer(round, !round, FERRY_OP_PUT, 40000, PIN_BOTH);
         start_transfer(round, !round, FERRY_OP_GET, round ? 9000 : 40000, round ? PIN_LOCAL : PIN_BOTH);
         start_atomic(0, 1);
@@ -127,7 +130,7 @@ static void twice_on_two_rails(uint64_t seed)
     fail_at_each_step(seed, 2, true);
 }
 
-enum { STEP_SEEDS = IS_SANITIZED ? VARIANTS : 2 * VARIANTS, STEP_COST = 25 };
+enum { STEP_SEEDS = IS_SANITIZED ? VARIANTS : 2 * VARIANTS, STEP_COST = 1 };
 
 static void a_failure_at_any_step_on_one_rail_loses_nothing(void **state)
 {
@@ -207,6 +210,7 @@ static void lose_and_regain_rail(uint64_t seed)
         require(carried_by(rail) > 0);
     }
     require(log_count(FERRY_EVENT) >= 4 && log_count(FERRY_EVENT) <= 24);
+    require(cluster_total(failovers) > 0 && cluster_total(connections) > cluster_total(peers));
     cluster_stop();
     require(log_count(FERRY_ERROR) == 0);
 }

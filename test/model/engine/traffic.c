@@ -25,6 +25,7 @@ static void mixed(uint64_t seed)
                   (struct layout){variant_of(seed), .ranks = 3, .ranks_per_host = 1 + seed / VARIANTS % 2,
                                   .adapters = 1 + seed / VARIANTS / 2 % 2, .options = "stripe_size=32k"});
     work.echoes = 20;
+    work.bulk_length = 4096;
     open_counters();
     mix(120, LONG_TRANSFER);
     finish_work();
@@ -225,22 +226,37 @@ static void the_ranks_of_a_host_share_one_xrc_domain(void **state)
     finish_cleanly();
 }
 
+static void slow_down_second(unsigned host, unsigned adapter, struct fabric_adapter_spec *spec)
+{
+    spec->one_lane = adapter == 1;
+}
+
+/* On every other seed, the second rail has a quarter of the first's speed. */
 static void stripe(uint64_t seed)
 {
+    bool is_uneven = seed / VARIANTS % 2;
+
     cluster_start(seed,
-                  (struct layout){variant_of(seed), .ranks = 2, .adapters = 2, .options = "stripe_size=16k"});
+                  (struct layout){variant_of(seed), .ranks = 2, .adapters = 2, .options = "stripe_size=16k",
+                                  .adjust = is_uneven ? slow_down_second : NULL});
     for (int round = 0; round < 5; round++) {
         start_transfer(0, 1, round % 2 ? FERRY_OP_PUT : FERRY_OP_GET, 1 << 20, PIN_BOTH);
         finish_work();
         run_for(FABRIC_SECOND);
     }
-    require(cluster_total(rail_bytes[0]) > 1 << 18 && cluster_total(rail_bytes[1]) > 1 << 18);
+    uint64_t slow = cluster_total(rail_bytes[1]);
+
+    start_transfer(0, 1, FERRY_OP_GET, 1 << 20, PIN_BOTH);
+    finish_work();
+    slow = (cluster_total(rail_bytes[1]) - slow) * 100 >> 20;
+    if (is_uneven ? slow < 10 || slow > 30 : slow < 40 || slow > 60)
+        trial_fail("the second rail carried %u%%", (unsigned)slow);
     finish_cleanly();
 }
 
 static void large_transfers_are_striped(void **state)
 {
-    run_seeds(stripe, VARIANTS, 100);
+    run_seeds(stripe, 2 * VARIANTS, 100);
 }
 
 /* The last rank may differ from the others: it sends its atomics as messages, or it uses another adapter. */
@@ -326,6 +342,41 @@ static void waiting_messages_are_coalesced(void **state)
     run_seeds(coalesce, 2 * VARIANTS, 16);
 }
 
+static bool has_left(void)
+{
+    return ferry_rdma_has_left(cluster.ranks->engine);
+}
+
+/* The first round is finished, and the second is left to the goodbye. */
+static void overtake(uint64_t seed)
+{
+    enum { WINDOW = 4, BULK = 40 };
+    struct variant variant = variant_of(seed);
+
+    variant.queues = "P,4096,4";
+    cluster_start(seed, (struct layout){variant, .ranks = 2, .options = SMALL_BUFFERS});
+    connect_pair(0, 1);
+    work.bulk_length = 3000 + seed % 2 * 1096;
+    for (int round = 0; round < 2; round++) {
+        for (int sent = 0; sent < BULK; sent++)
+            send_message(0, 1, work.bulk_length);
+        send_message(0, 1, 8);
+        if (round == 0)
+            finish_work();
+        require(work.bulk_ahead <= WINDOW + 1);
+    }
+    rank_enter(cluster.ranks);
+    ferry_rdma_leave(cluster.ranks->engine);
+    run_until(has_left, "leaving");
+    require(work.messages == 0);
+    finish_cleanly();
+}
+
+static void other_messages_overtake_bulk_but_a_goodbye_does_not(void **state)
+{
+    run_seeds(overtake, 2 * VARIANTS, 16);
+}
+
 static void with_little_memlock(uint64_t seed)
 {
     static const size_t limits[] = {8 << 20, 2 << 20, 1 << 20};
@@ -406,6 +457,7 @@ int main(void)
         cmocka_unit_test(a_counter_is_exact_for_its_owner_its_host_and_others),
         cmocka_unit_test(the_eager_ring_survives_scrambled_placement),
         cmocka_unit_test(waiting_messages_are_coalesced),
+        cmocka_unit_test(other_messages_overtake_bulk_but_a_goodbye_does_not),
         cmocka_unit_test(a_tight_memlock_limit_only_slows_things),
         cmocka_unit_test(no_memlock_at_all_is_explained),
         cmocka_unit_test(traffic_wakes_a_sleeping_rank),

@@ -62,8 +62,8 @@ static int query_port(struct ibv_context *context, uint8_t number, struct ibv_po
         .pkey_tbl_len = wire == FABRIC_INFINIBAND ? FABRIC_PKEY_TABLE : wire != FABRIC_IWARP,
         .lid = fabric_port_lid(port),
         .lmc = wire == FABRIC_INFINIBAND ? FABRIC_LMC : 0,
-        .active_width = 2,  /* 4x */
-        .active_speed = 32, /* 25 Gb/s a lane */
+        .active_width = adapter->spec.one_lane ? 1 : 2, /* 1x or 4x */
+        .active_speed = 32,                             /* 25 Gb/s a lane */
         .link_layer = wire == FABRIC_INFINIBAND ? IBV_LINK_LAYER_INFINIBAND : IBV_LINK_LAYER_ETHERNET,
     };
     if (wire == FABRIC_DATAGRAMS_ONLY)

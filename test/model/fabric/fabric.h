@@ -34,6 +34,7 @@ struct fabric_adapter_spec {
     unsigned ports;          /* 1 or 2; 0 means 1 */
     uint8_t network[2];      /* ports reach each other when this is equal */
     enum ibv_mtu mtu;        /* the active MTU; 0 means the profile's */
+    bool one_lane;           /* its ports report a quarter of the usual speed */
     bool no_ip;              /* InfiniBand without IPoIB */
     bool default_prefix;     /* the subnet prefix is fe80:: whatever the network */
     bool behind_router;      /* on RoCE, only routable version 2 addresses get through */
