@@ -105,7 +105,7 @@ parse_launch_options() {
         --ranks) ranks=$2 && shift ;;
         --env) variables+=("$2") && shift ;;
         --user) find_ordinary_user ;;
-        --memlock) memlock=(prlimit --memlock="$(($2 * 1024))") && shift ;;
+        --memlock) memlock=(prlimit --memlock="$(($2 * 256)):$(($2 * 1024))") && shift ;;
         --timeout) time_limit=$2 && shift ;;
         --fails) status=failure ;;
         --path) settings[btl_ferry_report]=1 && checks+=(expect_paths "$2") && shift ;;

@@ -19,13 +19,14 @@ with_loss() {
 scenario loss with_loss
 
 with_one_cut() {
-    start_traffic --expect "^ferry.*${place%2}$1" --
+    start_traffic --expect "^ferry.*${place%2}$1" "${@:2}" --
     step "cutting and restoring rail $1"
     flap "$1"
     finish_traffic
 }
 scenario rail-0-cut with_one_cut 0
 scenario rail-1-cut with_one_cut 1
+scenario ring-cut with_one_cut 0 --mca btl_ferry_use_eager_rdma 1
 
 # The port stays up, as when a switch further on fails, and the job ends before the rail heals.
 with_silent_cut() {

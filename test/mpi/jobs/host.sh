@@ -24,7 +24,7 @@ job wait-auto --on host --run waiting_by_itself
 
 job progress-thread --on host --ompi5 host --mca btl_ferry_progress_thread 1 --silent -- "$probe" shm served
 job progress-thread --on rxe --mca btl_ferry_progress_thread 1 --mca btl_ferry_atomics messages --silent -- \
-    "$probe" verbs served
+    "$probe" verbs contacted served
 job progress-thread-suite --on host --ranks 3 --mca btl_ferry_progress_thread 1 --path shm -- "$suite" --quick
 job progress-thread-suite --on rxe2 --ranks 2+1 --mca btl_ferry_progress_thread 1 --path shm,verbs -- \
     "$suite" --quick contact floods atomics
@@ -74,6 +74,9 @@ report_by_host() {
     expect_once '^ferry: .*: 3 ranks: shm: 6 peers, '
     expect_once '^ferry: .*: 3 ranks: profile: .* s connecting, .* s registering, [0-9.]*[1-9][0-9]* s copying, .* s waiting'
 }
+job profile --on rxe --mca btl_ferry_profile 1 --path verbs --expect 'verbs: .* 1 connections.* credit stalls' \
+    --expect 'profile: .*[1-9][0-9]* s connecting, [0-9.]*[1-9][0-9]* s registering' -- \
+    "$suite" --quick contact floods powers_of_two
 job report-by-host --on host --ompi5 host --run report_by_host
 
 # So that these hold on a host with a device too.

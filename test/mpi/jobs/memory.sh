@@ -29,7 +29,8 @@ memory_job release-routes-hooks rxe rxe --user --path verbs --expect 'memory hoo
 
 memory_job memlock-8m rxe,siw '' --user --path verbs -- above_limit one_side_fails eviction
 memory_job memlock-1m rxe,siw rxe --user --memlock 1024 --path verbs -- above_limit one_side_fails
-job memlock-too-small --on rxe --user --memlock 16 --fails --once '^ferry.*ulimit -l' -- "$suite" --quick contact
+job memlock-too-small --on rxe --user --memlock 16 --fails --once '^ferry.*ulimit -l' --expect ' 16 KiB' \
+    --expect '^ferry.* needs? (about )?[0-9]+' -- "$suite" --quick contact
 
 job stock-grdma --on rxe --mca btl_ferry_rcache grdma --path verbs \
     --reject '^ferry.*rcache' -- "$suite" --quick

@@ -5,13 +5,15 @@ confined=$build/test/shm/confined
 shm_cases=(--quick messages limits datatypes buffers windows counter)
 no_attach_line='ferry.*cross-memory attach is not allowed'
 
+# shm_forced USED UNUSED NAME VALUE NAME VALUE CASE...: the first two are counters in the report.
 shm_forced() {
-    launch --path shm --mca "btl_ferry_shm_$1" "$2" --mca "btl_ferry_shm_$3" "$4" -- "$suite" "${shm_cases[@]}" "${@:5}"
+    launch --path shm --expect "shm: .* $1" --reject "shm: .* $2" --mca "btl_ferry_shm_$3" "$4" \
+        --mca "btl_ferry_shm_$5" "$6" -- "$suite" "${shm_cases[@]}" "${@:7}"
 }
-job shm-queue-and-pipeline --on host --run shm_forced max_rings 0 bulk pipeline floods outside
-job shm-rings-and-shared-copy --on host --run shm_forced ring_threshold 0 bulk share outside
-job shm-alone-and-unmapped --on host --run shm_forced map_alloc_mem false bulk alone outside
-job shm-small-eager-no-attach --on host --run shm_forced eager_limit 256 single_copy none
+job shm-queue-and-pipeline --on host --run shm_forced pipelined rings max_rings 0 bulk pipeline floods outside
+job shm-rings-and-shared-copy --on host --run shm_forced mapped pipelined ring_threshold 0 bulk share outside
+job shm-alone-and-unmapped --on host --run shm_forced attached '(pipelined|mapped)' map_alloc_mem false bulk alone outside
+job shm-small-eager-no-attach --on host --run shm_forced pipelined attached eager_limit 256 single_copy none
 
 shm_peer_computes() {
     launch --user --silent -- "$confined" computing "$scratch"

@@ -14,9 +14,10 @@ job smallest-shared-queue --on rxe --mca btl_ferry_receive_queues S,65536,2,1 --
     --path verbs -- "$suite" --quick
 
 job fast-paths-on --on rxe,siw --mca btl_ferry_use_eager_rdma 1 --mca btl_ferry_use_message_coalescing 1 \
-    --silent --path verbs -- "$suite" --quick
+    --silent --path verbs --expect ' ring messages' --expect ' coalesced messages' -- "$suite" --quick
 job fast-paths-off --on rxe --mca btl_ferry_use_eager_rdma 0 --mca btl_ferry_use_message_coalescing 0 \
-    --mca btl_ferry_max_inline_data 0 --mca btl_ferry_atomics messages --silent --path verbs -- "$suite" --quick
+    --mca btl_ferry_max_inline_data 0 --mca btl_ferry_atomics messages --silent --path verbs \
+    --reject ' (ring|coalesced) messages' -- "$suite" --quick
 
 with_different_mtus() {
     trap 'ssh host2 ip link set eth0 mtu 9000' EXIT

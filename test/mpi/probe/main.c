@@ -11,8 +11,9 @@ static const struct {
     const char *name;
     void (*run)(const char *path);
 } probes[] = {
-    {"calls", probe_calls}, {"counters", probe_counters}, {"sleeps", probe_sleeps}, {"spins", probe_spins},
-    {"polls", probe_polls}, {"wakes", probe_wakes},       {"served", probe_served}, {"limits", probe_limits},
+    {"calls", probe_calls},   {"counters", probe_counters}, {"sleeps", probe_sleeps},
+    {"spins", probe_spins},   {"polls", probe_polls},       {"wakes", probe_wakes},
+    {"served", probe_served}, {"limits", probe_limits},     {"contacted", probe_contacted},
 };
 
 void probe_fail(const char *file, int line, const char *condition)
@@ -28,7 +29,8 @@ static void run(const char *name, const char *path)
     while (i < sizeof probes / sizeof *probes && strcmp(probes[i].name, name) != 0)
         i++;
     check(i < sizeof probes / sizeof *probes);
-    MPI_Barrier(MPI_COMM_WORLD);
+    if (probes[i].run != probe_contacted)
+        MPI_Barrier(MPI_COMM_WORLD);
     probes[i].run(path);
     MPI_Barrier(MPI_COMM_WORLD);
     if (rank == 0)

@@ -19,6 +19,7 @@ void probe_sleeps(const char *path);
 void probe_spins(const char *path);
 void probe_polls(const char *path);
 void probe_wakes(const char *path);
+void probe_contacted(const char *path);
 void probe_served(const char *path);
 void probe_limits(const char *path);
 

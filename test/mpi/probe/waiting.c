@@ -100,6 +100,22 @@ void probe_wakes(const char *path)
     }
 }
 
+/* Rank 0 stays outside MPI until the job's first message is in its buffer. */
+void probe_contacted(const char *path)
+{
+    static int word;
+    MPI_Request request;
+    if (rank == 1)
+        MPI_Send(&rank, 1, MPI_INT, 0, 0, MPI_COMM_WORLD);
+    if (rank != 0)
+        return;
+    MPI_Irecv(&word, 1, MPI_INT, 1, 0, MPI_COMM_WORLD, &request);
+    while (!__atomic_load_n(&word, __ATOMIC_RELAXED))
+        usleep(1000);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    check(word == 1);
+}
+
 /* Rank 0 stays outside MPI until rank 1 has changed its window with atomics, which its processor must apply.
  */
 void probe_served(const char *path)
