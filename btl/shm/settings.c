@@ -33,7 +33,7 @@ const struct ferry_options ferry_shm_options = {"btl", options, FERRY_COUNT_OF(o
 static const struct ferry_counter counters[] = {
     COUNTER(peers, "Ranks on this host that this rank has sent to, put to or got from"),
     COUNTER(messages, "Messages sent through shared memory"),
-    COUNTER(bytes, "Bytes in the messages sent through shared memory"),
+    COUNTER(bytes, "Bytes carried through shared memory by messages, puts, gets and atomics"),
     COUNTER(put_bytes, "Bytes put to ranks on this host"),
     COUNTER(get_bytes, "Bytes got from ranks on this host"),
     COUNTER(atomics, "Atomic operations on ranks on this host"),
