@@ -20,7 +20,7 @@ struct ferry_shm_module {
     struct ferry_shm_module_host host;
     const struct ferry_mpool_extras *pool;
     mca_btl_base_module_error_cb_fn_t report_error;
-    struct ferry_shm_spares small_frags, large_frags, transfers;
+    struct ferry_shm_spares small_frags, transfers;
     size_t transfers_in_flight;
     bool is_open;
 };

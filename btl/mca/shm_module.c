@@ -182,7 +182,6 @@ void ferry_shm_module_close(void)
     ferry_shm_module.pool = NULL;
     ferry_shm_close(shm);
     free_spares(&ferry_shm_module.small_frags);
-    free_spares(&ferry_shm_module.large_frags);
     free_spares(&ferry_shm_module.transfers);
 }
 

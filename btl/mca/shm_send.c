@@ -4,7 +4,7 @@
 
 #include "btl/shm/send.h"
 
-enum { SMALL_CAPACITY = 320, MOST_SMALL_SPARES = 256, MOST_LARGE_SPARES = 8 };
+enum { SMALL_CAPACITY = 320, MOST_SMALL_SPARES = 256 };
 
 /* In private memory: a descriptor may be freed unsent, so it cannot hold room in a ring. Its second segment,
  * if any, is the user's own buffer. */
@@ -32,11 +32,10 @@ static mca_btl_base_descriptor_t *allocate(FERRY_UNUSED mca_btl_base_module_t *m
         return NULL;
     bool is_small = size <= SMALL_CAPACITY;
     ferry_shm_lock(shm);
-    struct frag *frag =
-        ferry_shm_spares_take(is_small ? &ferry_shm_module.small_frags : &ferry_shm_module.large_frags);
+    struct frag *frag = is_small ? ferry_shm_spares_take(&ferry_shm_module.small_frags) : NULL;
     ferry_shm_unlock(shm);
     if (!frag)
-        frag = malloc(sizeof *frag + (is_small ? SMALL_CAPACITY : FERRY_SHM_MAX_LENGTH));
+        frag = malloc(sizeof *frag + FERRY_MAX(size, (size_t)SMALL_CAPACITY));
     if (!frag)
         return NULL;
     frag->is_small = is_small;
@@ -57,7 +56,7 @@ static int release(FERRY_UNUSED mca_btl_base_module_t *module, mca_btl_base_desc
     if (frag->is_small)
         ferry_shm_spares_keep(&ferry_shm_module.small_frags, frag, MOST_SMALL_SPARES);
     else
-        ferry_shm_spares_keep(&ferry_shm_module.large_frags, frag, MOST_LARGE_SPARES);
+        free(frag);
     ferry_shm_unlock(shm);
     return OPAL_SUCCESS;
 }

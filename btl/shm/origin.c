@@ -5,6 +5,10 @@
 #include "btl/shm/internal.h"
 #include "opal/base/clock.h"
 
+#include <sched.h>
+
+#define LONGEST_CLAIM (5 * FERRY_SECOND)
+
 enum {
     MOST_ACTIVE = 32,                /* operations with one peer */
     LEAST_TUNED = 32 * FERRY_KIB,    /* for less, nothing beats the pipeline, which makes no system call */
@@ -395,6 +399,23 @@ static bool has_patience(struct ferry_shm_peer *peer)
     return ferry_clock_now() - peer->quiet_since < FERRY_MIN(patience, (size_t)MOST_PATIENCE);
 }
 
+/* A peer that holds a claim is inside MPI, and will finish it unless it has been stopped. To leave now would
+ * keep the end of the operation from that peer for as long as this rank computes. */
+static bool awaits_claim(struct ferry_shm_peer *peer)
+{
+    if (peer->shm->is_polling || ferry_clock_now() - peer->quiet_since > LONGEST_CLAIM)
+        return false;
+    ferry_list_for_each (node, &peer->active) {
+        const struct ferry_shm_op *op = op_at(node);
+        const uint64_t *cursor = &peer->shm->segment->cursors[op->slot->index].value;
+        if (__atomic_load_n(cursor, __ATOMIC_RELAXED) - op->slot->position > op->finished + op->helped) {
+            sched_yield(); /* the peer may be waiting for this processor */
+            return true;
+        }
+    }
+    return false;
+}
+
 enum ferry_shm_pace ferry_shm_ops_advance(struct ferry_shm_peer *peer)
 {
     bool has_moved = look_at_ops(peer);
@@ -414,7 +435,7 @@ enum ferry_shm_pace ferry_shm_ops_advance(struct ferry_shm_peer *peer)
     if (has_patience(peer))
         return FERRY_SHM_WAITING;
     if (!take_any_piece(peer))
-        return FERRY_SHM_STUCK;
+        return awaits_claim(peer) ? FERRY_SHM_WAITING : FERRY_SHM_STUCK;
     peer->solo_pieces = peer->solo_run;
     peer->solo_run = FERRY_MIN(2 * peer->solo_run + 1, LONGEST_SOLO_RUN);
     return FERRY_SHM_MOVING;

@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <malloc.h>
 #include <mpi.h>
 #include <signal.h>
 #include <stdio.h>
@@ -122,10 +123,54 @@ static void receiver_computes(void)
     }
 }
 
+/* The same with a sender that is inside MPI, and so takes a share of the copying. */
+static void receiver_computes_while_sender_helps(void)
+{
+    for (int round = 0; round < 100 && rank < 2; round++) {
+        MPI_Request request;
+        char name[32];
+        snprintf(name, sizeof name, "ended-%d", round);
+        if (rank == 0) {
+            MPI_Send(out, sizeof out, MPI_BYTE, 1, 0, MPI_COMM_WORLD);
+            raise_flag(name);
+            continue;
+        }
+        MPI_Probe(0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        MPI_Irecv(in, sizeof in, MPI_BYTE, 0, 0, MPI_COMM_WORLD, &request);
+        compute_until(name);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+    }
+    if (rank == 1)
+        check_from(0, 0, sizeof in);
+}
+
+/* Messages that wait for room take about their own size. */
+static void backlog_stays_small(void)
+{
+    enum { COUNT = 20000, LENGTH = 512 };
+    static MPI_Request requests[COUNT];
+    if (rank == 0) {
+        size_t before = mallinfo2().uordblks;
+        for (int i = 0; i < COUNT; i++)
+            MPI_Isend(out, LENGTH, MPI_BYTE, 1, 0, MPI_COMM_WORLD, &requests[i]);
+        require(mallinfo2().uordblks < before + (size_t)COUNT * 4 * KIB, "the backlog takes too much memory");
+        raise_flag("flooded");
+        MPI_Waitall(COUNT, requests, MPI_STATUSES_IGNORE);
+    } else if (rank == 1) {
+        compute_until("flooded");
+        for (int i = 0; i < COUNT; i++) {
+            MPI_Recv(in, LENGTH, MPI_BYTE, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+            check_from(0, 0, LENGTH);
+        }
+    }
+}
+
 static void computing(void)
 {
     sender_computes();
     receiver_computes();
+    receiver_computes_while_sender_helps();
+    backlog_stays_small();
 }
 
 /* This rank's share of the pages in all the segments that it maps. */

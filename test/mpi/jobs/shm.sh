@@ -16,8 +16,9 @@ job shm-alone-and-unmapped --on host --run shm_forced attached '(pipelined|mappe
 job shm-small-eager-no-attach --on host --run shm_forced pipelined attached eager_limit 256 single_copy none
 
 shm_peer_computes() {
-    launch --user --silent -- "$confined" computing "$scratch"
+    launch --user --silent "$@" -- "$confined" computing "$scratch"
 }
+job shm-peer-computes-sharing --on host --run shm_peer_computes --mca btl_ferry_shm_bulk share
 job shm-peer-computes --on host --ompi5 host --run shm_peer_computes
 job shm-64-ranks --on host --ranks 64 --expect 'KiB for each of 64 ranks' -- "$confined" footprint
 
