@@ -24,8 +24,9 @@ bool ferry_shm_sockets_open(struct ferry_shm *shm, char *why);
 void ferry_shm_door_answer(const struct ferry_shm *shm);
 /* Returns a descriptor of that rank's segment, or -1 with errno set. */
 int ferry_shm_door_knock(const struct ferry_shm_card *card);
-/* Returns false if the peer's process is known to have ended. */
-bool ferry_shm_bell_ring(const struct ferry_shm_peer *peer);
+void ferry_shm_bell_ring(const struct ferry_shm_peer *peer);
+/* False also where this rank cannot tell. */
+bool ferry_shm_bell_is_gone(const struct ferry_shm_peer *peer);
 
 /* helper.c */
 

@@ -9,7 +9,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { MAPPINGS_PER_PEER = 32 };
+enum { MAPPINGS_PER_PEER = 128 };
 
 struct mapping {
     uint64_t serial, start, length;

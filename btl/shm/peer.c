@@ -3,6 +3,8 @@
 #include "btl/shm/internal.h"
 #include "opal/base/clock.h"
 
+#include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
@@ -111,6 +113,14 @@ void ferry_shm_peer_lose(struct ferry_shm_peer *peer, const char *cause)
     shm->host.fail(peer);
 }
 
+/* Neither sign is enough: a zombie keeps its PID, and a forked child keeps the bell. */
+static bool has_ended(const struct ferry_shm_peer *peer)
+{
+    bool knows_pid = peer->card.pid_namespace && peer->card.pid_namespace == peer->shm->card.pid_namespace;
+    return (knows_pid && peer->card.pid > 0 && kill(peer->card.pid, 0) != 0 && errno == ESRCH) ||
+           ferry_shm_bell_is_gone(peer);
+}
+
 /* A finding counts only at the look after, by when all that the peer wrote before it went has been read. */
 void ferry_shm_peer_watch(struct ferry_shm_peer *peer)
 {
@@ -118,7 +128,7 @@ void ferry_shm_peer_watch(struct ferry_shm_peer *peer)
     if (peer->check_at && now < peer->check_at)
         return;
     bool was_gone = peer->check_at && peer->seems_gone;
-    peer->seems_gone = peer->check_at && (ferry_shm_peer_has_left(peer) || !ferry_shm_bell_ring(peer));
+    peer->seems_gone = peer->check_at && (ferry_shm_peer_has_left(peer) || has_ended(peer));
     peer->check_at = now + FERRY_SECOND / 2;
     if (!was_gone)
         return;

@@ -15,7 +15,8 @@ enum { LEAST_RING = 128 * FERRY_KIB, MOST_CHOSEN_RING = 2 * FERRY_MIB, HOST_RING
 void ferry_shm_populate(FERRY_UNUSED char *start, FERRY_UNUSED size_t length)
 {
 #ifdef MADV_POPULATE_WRITE
-    madvise(start, length, MADV_POPULATE_WRITE);
+    size_t before = (uintptr_t)start % (size_t)getpagesize();
+    madvise(start - before, before + length, MADV_POPULATE_WRITE);
 #endif
 }
 

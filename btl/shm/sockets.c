@@ -138,10 +138,23 @@ int ferry_shm_door_knock(const struct ferry_shm_card *card)
     return fd;
 }
 
-bool ferry_shm_bell_ring(const struct ferry_shm_peer *peer)
+void ferry_shm_bell_ring(const struct ferry_shm_peer *peer)
 {
-    const struct ferry_shm *shm = peer->shm;
     struct address address = address_of(&peer->card, "bell");
-    return sendto(shm->bell, "", 1, MSG_NOSIGNAL, (struct sockaddr *)&address.name, address.length) == 1 ||
-           errno != ECONNREFUSED || peer->card.net_namespace != shm->card.net_namespace;
+    sendto(peer->shm->bell, "", 1, MSG_NOSIGNAL, (struct sockaddr *)&address.name, address.length);
+}
+
+/* Nothing is sent: a datagram that is never read stays charged to its sender's socket. */
+bool ferry_shm_bell_is_gone(const struct ferry_shm_peer *peer)
+{
+    struct address address = address_of(&peer->card, "bell");
+    if (peer->card.net_namespace != peer->shm->card.net_namespace)
+        return false;
+    int probe = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    if (probe < 0)
+        return false;
+    bool is_gone =
+        connect(probe, (struct sockaddr *)&address.name, address.length) != 0 && errno == ECONNREFUSED;
+    close(probe);
+    return is_gone;
 }

@@ -6,7 +6,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -81,19 +83,40 @@ static void a_rank_on_another_host_is_passed_over_in_silence(void **state)
     assert_int_equal(world.notices, 0);
 }
 
-static void a_peer_that_died_ends_the_wait_for_it(void **state)
+static void expect_loss_of(struct ferry_shm_peer *peer)
 {
     static uint64_t word;
-    struct operation add = {.op.atomic = {.kind = FERRY_ATOMIC_ADD, .width = 8}};
-    struct ferry_shm_peer *peer = peer_of(0, 1);
-    close_rank(1);
-    peer->segment->closed = 0; /* as a killed rank leaves it */
+    static struct operation add;
+    add = (struct operation){.op.atomic = {.kind = FERRY_ATOMIC_ADD, .width = 8}};
     start(peer, &add, FERRY_SHM_OP_ATOMIC, NULL, &word, 0);
-    while (!add.is_done)
+    for (int turns = 0; !add.is_done && turns < 30000; turns++)
         progress(0), usleep(1000);
     assert_true(add.op.task.failed);
     assert_int_equal(world.failures, 1);
     assert_non_null(strstr(world.error, "lost rank 1 over shared memory: its process has ended"));
+}
+
+/* Rings that nobody reads have filled the sender's socket. */
+static void a_peer_that_died_ends_the_wait_for_it(void **state)
+{
+    struct ferry_shm_peer *peer = peer_of(0, 1);
+    assert_int_equal(setsockopt(world.ranks[0].bell, SOL_SOCKET, SO_SNDBUF, &(int){1}, sizeof(int)), 0);
+    for (int rings = 0; rings < 20; rings++)
+        ferry_shm_bell_ring(peer_of(0, 2 + rings % 2));
+    close_rank(1);
+    peer->segment->closed = 0; /* as a killed rank leaves it */
+    expect_loss_of(peer);
+}
+
+static void a_child_that_holds_its_sockets_does_not_hide_a_death(void **state)
+{
+    struct ferry_shm_peer *peer = peer_of(0, 1);
+    pid_t ended = fork();
+    if (ended == 0)
+        _exit(0);
+    assert_int_equal(waitpid(ended, NULL, 0), ended);
+    peer->card.pid = ended;
+    expect_loss_of(peer);
 }
 
 static void write_file(const char *proc, int pid, const char *name, const char *text, size_t size)
@@ -170,6 +193,7 @@ int main(void)
         WORLD_TEST(rings_are_larger_among_fewer_ranks),
         WORLD_TEST(a_rank_on_another_host_is_passed_over_in_silence),
         WORLD_TEST(a_peer_that_died_ends_the_wait_for_it),
+        WORLD_TEST(a_child_that_holds_its_sockets_does_not_hide_a_death),
         cmocka_unit_test(yama_is_opened_to_the_launcher_and_no_wider),
         cmocka_unit_test(the_tuner_follows_the_fastest_method),
     };
