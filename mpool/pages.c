@@ -112,7 +112,7 @@ static bool map_hugetlb(const struct ferry_pages_request *request, struct ferry_
 static bool map_transparent(const struct ferry_pages_request *request, struct ferry_pages *pages)
 {
     size_t unit = ferry_pages_transparent_size();
-    if (!unit || !map_aligned(request->size, unit, request->alignment, pages))
+    if (!unit || unit > request->page_size || !map_aligned(request->size, unit, request->alignment, pages))
         return false;
     if (madvise(pages->start, pages->length, MADV_HUGEPAGE) == 0)
         pages->kind = FERRY_PAGES_TRANSPARENT;

@@ -232,6 +232,13 @@ static void a_page_size_that_no_system_has_falls_back(void **state)
     ferry_allocator_free(&pool, memory);
 }
 
+static void pages_larger_than_asked_for_are_not_used(void **state)
+{
+    char *memory = allocate(100 * 1024, 8, (size_t)2 * (size_t)getpagesize());
+    assert_int_equal(pool.counters.transparent_bytes, 0);
+    ferry_allocator_free(&pool, memory);
+}
+
 static void buffers_prefer_their_node(void **state)
 {
     unsigned processor, node;
@@ -307,6 +314,7 @@ int main(void)
         TEST(a_child_that_frees_leaves_the_parents_block),
         TEST(exhaustion_gives_null_and_is_counted),
         TEST(a_page_size_that_no_system_has_falls_back),
+        TEST(pages_larger_than_asked_for_are_not_used),
         TEST(buffers_prefer_their_node),
         TEST(threads_get_separate_blocks_and_all_is_given_back),
     };
