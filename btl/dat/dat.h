@@ -23,7 +23,8 @@ struct ferry_dat_plan {
     const char *if_include, *if_exclude; /* comma-separated names of adapters; NULL is empty */
     struct ferry_log log;
     struct ferry_queues queues;
-    uint32_t ranks; /* in the job. Event dispatchers cannot grow, and are sized from this. */
+    uint32_t ranks;      /* in the job. Event dispatchers cannot grow, and are sized from this. */
+    uint64_t lock_limit; /* bytes that this process may pin; 0 if that is not known */
 };
 
 struct ferry_dat;

@@ -12,7 +12,8 @@ enum {
     USUAL_RECEIVE_DEPTH = 32,
     ENDPOINTS_FOR_EACH_RANK = 4,
     SPARE_RANKS = 4,
-    REPEATS_OF_A_CALL = 16, /* they pile up while this rank computes */
+    REPEATS_OF_A_CALL = 16,        /* they pile up while this rank computes */
+    LIMIT_FOR_EACH_EVENT = 8 * 64, /* adapters pin 64 bytes for each, and get an eighth of the limit */
     MOST_DISPATCHER_DEPTH = 256 * 1024,
 };
 
@@ -108,13 +109,17 @@ static void try_sharing(struct ferry_dat_rail *rail, const struct ferry_dat_plan
     rail->rail.shared_depth = rail->shared.depth;
 }
 
-/* Enough for every rank of the job, where the adapter allows. Peers beyond that get further dispatchers. */
-static uint32_t dispatcher_depth(const struct ferry_dat_rail *rail, const struct ferry_dat_plan *plan)
+/* Enough for every rank of the job, where the adapter and the memlock limit allow. Peers beyond that get
+ * further dispatchers. */
+uint32_t ferry_dat_dispatcher_depth(const struct ferry_dat_rail *rail, const struct ferry_dat_plan *plan)
 {
     uint64_t for_each_rank = ENDPOINTS_FOR_EACH_RANK * FERRY_SEND_DEPTH;
     if (!rail->shared.handle)
         for_each_rank += FERRY_MAX(plan->queues.count, USUAL_RECEIVE_DEPTH);
     uint64_t depth = rail->shared.depth + ((uint64_t)plan->ranks + SPARE_RANKS) * for_each_rank;
+    if (plan->lock_limit)
+        depth = FERRY_MIN(
+            depth, FERRY_MAX(plan->lock_limit / LIMIT_FOR_EACH_EVENT, rail->shared.depth + for_each_rank));
     return (uint32_t)FERRY_MIN(depth, FERRY_MIN(rail->most_events, MOST_DISPATCHER_DEPTH));
 }
 
@@ -157,7 +162,7 @@ bool ferry_dat_start(struct ferry_dat_rail *rail, const struct ferry_dat_plan *p
     uint32_t event_depth = FERRY_MIN(ferry_dat_event_depth(plan->ranks), most);
     rail->request_depth = FERRY_MIN(event_depth * REPEATS_OF_A_CALL, most);
     try_sharing(rail, plan);
-    rail->dispatcher_depth = dispatcher_depth(rail, plan);
+    rail->dispatcher_depth = ferry_dat_dispatcher_depth(rail, plan);
     if (!ferry_dat_claim(rail, 0, why) ||
         !make_dispatcher(rail, event_depth, DAT_EVD_CONNECTION_FLAG, &rail->connections, why) ||
         !make_dispatcher(rail, rail->request_depth, DAT_EVD_CR_FLAG, &rail->requests, why) ||

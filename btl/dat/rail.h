@@ -182,6 +182,7 @@ uint32_t ferry_dat_event_depth(uint32_t ranks);
 
 /* rail.c */
 
+uint32_t ferry_dat_dispatcher_depth(const struct ferry_dat_rail *rail, const struct ferry_dat_plan *plan);
 /* Makes the queues and listens. */
 bool ferry_dat_start(struct ferry_dat_rail *rail, const struct ferry_dat_plan *plan, char *why);
 /* For a probed rail in any state. */

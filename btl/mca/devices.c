@@ -7,6 +7,7 @@
 #include "opal/host/log.h"
 #include "opal/host/once.h"
 #include "opal/host/process.h"
+#include "rcache/memlock.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -96,7 +97,13 @@ static bool open_dat(struct ferry_devices *devices, char *why)
                                         .if_exclude = ferry_btl.verbs.if_exclude,
                                         .log = ferry_host_log,
                                         .queues = chosen_queues(),
-                                        .ranks = ferry_host_job_size()};
+                                        .ranks = ferry_host_job_size(),
+                                        .lock_limit = ferry_memlock_raise()};
+    /* libdapl registers through libibverbs, and takes no such care itself. */
+    if (!ferry_verbs_protect_from_fork(&ferry_btl.verbs, &ferry_host_log, why)) {
+        devices->has_told = true;
+        return false;
+    }
     dat = ferry_dat_open(&plan, why);
     if (dat) {
         devices->rail_count = ferry_dat_rails(dat, devices->rails);

@@ -14,9 +14,10 @@ struct device {
     struct ferry_adapter adapters[FERRY_MAX_RAILS]; /* open if they have a context */
 };
 
-static bool protect_from_fork(const struct ferry_verbs_plan *plan, char *why)
+bool ferry_verbs_protect_from_fork(const struct ferry_verbs_settings *settings, const struct ferry_log *log,
+                                   char *why)
 {
-    if (!plan->settings->want_fork_support || ibv_is_fork_initialized() != IBV_FORK_DISABLED)
+    if (!settings->want_fork_support || ibv_is_fork_initialized() != IBV_FORK_DISABLED)
         return true;
     ferry_system_announce_huge_pages();
     int error = ibv_fork_init();
@@ -26,8 +27,8 @@ static bool protect_from_fork(const struct ferry_verbs_plan *plan, char *why)
                   "ibv_fork_init failed (%s), so fork may corrupt transfers; set RDMAV_FORK_SAFE=1, or "
                   "btl_ferry_want_fork_support to 0 if the job never forks",
                   strerror(error));
-    bool is_required = plan->settings->want_fork_support > 0;
-    ferry_log(&plan->log, is_required ? FERRY_ERROR : FERRY_NOTICE, "%s", why);
+    bool is_required = settings->want_fork_support > 0;
+    ferry_log(log, is_required ? FERRY_ERROR : FERRY_NOTICE, "%s", why);
     return !is_required;
 }
 
@@ -81,7 +82,7 @@ struct ferry_verbs *ferry_verbs_open(const struct ferry_verbs_survey *survey,
         ferry_because(why, "%s", survey->why);
         return NULL;
     }
-    if (!protect_from_fork(plan, why))
+    if (!ferry_verbs_protect_from_fork(plan->settings, &plan->log, why))
         return NULL;
     struct device *device = calloc(1, sizeof *device);
     if (!device) {

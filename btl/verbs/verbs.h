@@ -116,6 +116,11 @@ struct ferry_verbs {
     unsigned rail_count;                       /* at least 1 */
 };
 
+/* Call it before anything is registered through libibverbs. It logs a failure, and returns false if the
+ * settings do not allow going on. ferry_verbs_open calls it. */
+bool ferry_verbs_protect_from_fork(const struct ferry_verbs_settings *settings, const struct ferry_log *log,
+                                   char *why);
+
 /* Opens the chosen ports; the survey may be released afterwards. NULL comes with the reason in `why`, for the
  * report. A chosen port that cannot be opened is logged here, and having none is not. */
 struct ferry_verbs *ferry_verbs_open(const struct ferry_verbs_survey *survey,

@@ -21,3 +21,9 @@ check-mpi: all-am test-programs
 
 clean-local:
 	rm -rf '$(check_prefix)'
+
+# Without -rpath, libtool makes no shared object.
+EXTRA_LTLIBRARIES += test/mpi/old_kernel.la
+test_mpi_old_kernel_la_CFLAGS = $(TEST_CFLAGS)
+test_mpi_old_kernel_la_LDFLAGS = $(PLUGIN_LDFLAGS) -rpath /nowhere
+test-programs: test/mpi/old_kernel.la

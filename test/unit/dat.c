@@ -79,6 +79,15 @@ static void any_address_is_refused_or_safe_to_use(void **state)
     assert_in_range(accepted, 1, 9999);
 }
 
+static void a_dispatcher_leaves_most_of_the_memlock_limit(void **state)
+{
+    static struct ferry_dat_rail rail = {.most_events = 1 << 22};
+    struct ferry_dat_plan plan = {.ranks = 256, .lock_limit = UINT64_MAX};
+    assert_true(ferry_dat_dispatcher_depth(&rail, &plan) >= 256 * FERRY_SEND_DEPTH);
+    plan.lock_limit = 8 * FERRY_MIB;
+    assert_in_range(ferry_dat_dispatcher_depth(&rail, &plan) * 64, FERRY_MIB / 2, FERRY_MIB);
+}
+
 static void private_data_may_be_padded_but_not_short(void **state)
 {
     struct ferry_dat_greeting padded[2] = {{.verb = FERRY_DAT_CALL}};
@@ -259,6 +268,7 @@ int main(void)
         cmocka_unit_test(rails_prefer_their_subnet_and_then_their_name),
         cmocka_unit_test(unlike_rails_say_what_differs),
         cmocka_unit_test(any_address_is_refused_or_safe_to_use),
+        cmocka_unit_test(a_dispatcher_leaves_most_of_the_memlock_limit),
         cmocka_unit_test(private_data_may_be_padded_but_not_short),
         cmocka_unit_test(a_slow_shared_receive_keeps_its_buffer),
         cmocka_unit_test(a_shared_receive_too_short_for_a_tag_has_no_sender),

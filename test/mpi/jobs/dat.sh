@@ -71,3 +71,6 @@ is_loaded_only_on_request() {
         "$suite" --quick contact
 }
 job dat-not-loaded --on host --run is_loaded_only_on_request
+
+job dat-guards-against-fork --on host --run launch_dat cma --mca btl_ferry_transports shm,dat \
+    --env "LD_PRELOAD=$build/test/mpi/.libs/old_kernel.so" --once '^ferry.*ibv_fork_init failed' -- "$suite" --quick contact

@@ -19,6 +19,13 @@ job fast-paths-off --on rxe --mca btl_ferry_use_eager_rdma 0 --mca btl_ferry_use
     --mca btl_ferry_max_inline_data 0 --mca btl_ferry_atomics messages --silent --path verbs \
     --reject ' (ring|coalesced) messages' -- "$suite" --quick
 
+on_an_old_kernel() {
+    local options=(--env "LD_PRELOAD=$build/test/mpi/.libs/old_kernel.so" --expect '^ferry.*ibv_fork_init failed')
+    launch "${options[@]}" --path verbs -- "$suite" --quick contact
+    launch "${options[@]}" --mca btl_ferry_want_fork_support 1 --fails -- "$suite" --quick contact
+}
+job guards-against-fork --on rxe --run on_an_old_kernel
+
 with_different_mtus() {
     trap 'ssh host2 ip link set eth0 mtu 9000' EXIT
     ssh host2 ip link set eth0 mtu 1500
