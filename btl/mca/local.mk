@@ -11,7 +11,7 @@ mca_btl_ferry_la_SOURCES = $(SHM_MODULE_SOURCES) \
 	btl/mca/rdma_module.h btl/mca/rdma_transfers.c btl/mca/rdma_transfers.h btl/mca/reach.c btl/mca/reach.h \
 	btl/mca/record.c btl/mca/record.h btl/mca/report.c btl/mca/report.h btl/mca/spares.h btl/mca/thread.c \
 	btl/mca/thread.h btl/mca/wait.c btl/mca/wait.h btl/mca/window.c btl/mca/window.h btl/mca/window_ops.c \
-	btl/mca/window_ops.h
+	btl/mca/window_ops.h btl/mca/pending.h
 mca_btl_ferry_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 mca_btl_ferry_la_LIBADD = libbtlsettings.la libshm.la librdma.la libverbs.la libhost.la libbase.la $(OPAL_LIBS) -ldl
 if HAVE_DAT

@@ -2,6 +2,7 @@
 #include "btl/mca/window_ops.h"
 
 #include "btl/mca/component.h"
+#include "btl/mca/pending.h"
 #include "btl/mca/rdma_module.h"
 #include "btl/mca/rdma_transfers.h"
 #include "btl/mca/record.h"
@@ -15,26 +16,19 @@
 
 static struct ferry_spares spares = FERRY_NO_SPARES;
 
-/* The low half counts the operations whose callbacks have not returned, and the high half how often there
- * have been none. That lets a flush end while other threads go on issuing. */
-static uint64_t pending;
+/* The operations whose callbacks have not returned. */
+static struct ferry_pending pending;
 
-FERRY_INLINE uint64_t one_less(uint64_t count)
-{
-    return count - 1 + ((uint64_t)((uint32_t)count == 1) << 32);
-}
+struct operation {
+    struct ferry_completion caller;
+    uint32_t *count;
+};
 
 FERRY_INLINE void end(struct ferry_completion *caller)
 {
+    uint32_t *count = FERRY_CONTAINER(caller, struct operation, caller)->count;
     ferry_spares_give(&spares, caller);
-    if (!ferry_host_is_threaded()) {
-        pending--;
-        return;
-    }
-    uint64_t old = __atomic_load_n(&pending, __ATOMIC_RELAXED);
-    while (
-        !__atomic_compare_exchange_n(&pending, &old, one_less(old), true, __ATOMIC_RELEASE, __ATOMIC_RELAXED))
-        ;
+    ferry_pending_end(count, ferry_host_is_threaded());
 }
 
 static void on_done(FERRY_UNUSED mca_btl_base_module_t *module,
@@ -49,15 +43,11 @@ static void on_done(FERRY_UNUSED mca_btl_base_module_t *module,
 /* Returns a copy that lasts until the operation ends, or NULL. */
 FERRY_INLINE struct ferry_completion *begin(struct ferry_completion completion)
 {
-    struct ferry_completion *caller = ferry_spares_take_or_make(&spares, sizeof *caller);
-    if (ferry_unlikely(!caller))
+    struct operation *operation = ferry_spares_take_or_make(&spares, sizeof *operation);
+    if (ferry_unlikely(!operation))
         return NULL;
-    *caller = completion;
-    if (ferry_host_is_threaded())
-        __atomic_fetch_add(&pending, 1, __ATOMIC_RELAXED);
-    else
-        pending++;
-    return caller;
+    *operation = (struct operation){completion, ferry_pending_begin(&pending, ferry_host_is_threaded())};
+    return &operation->caller;
 }
 
 FERRY_INLINE int end_if_refused(struct ferry_completion *caller, int status)
@@ -276,11 +266,10 @@ static int compare_and_swap(mca_btl_base_module_t *module, struct mca_btl_base_e
 static int flush(FERRY_UNUSED mca_btl_base_module_t *module,
                  FERRY_UNUSED struct mca_btl_base_endpoint_t *endpoint)
 {
-    uint64_t first = __atomic_load_n(&pending, __ATOMIC_RELAXED), now;
-    do {
+    struct ferry_flush this = ferry_flush_begin(&pending);
+    do
         opal_progress();
-        now = __atomic_load_n(&pending, __ATOMIC_ACQUIRE);
-    } while ((uint32_t)now && now >> 32 == first >> 32);
+    while (!ferry_flush_is_done(&this, &pending));
     return OPAL_SUCCESS;
 }
 
@@ -306,5 +295,5 @@ void ferry_window_offer_ops(mca_btl_base_module_t *module)
 void ferry_window_close_ops(void)
 {
     ferry_spares_free(&spares);
-    pending = 0;
+    pending = (struct ferry_pending){0};
 }

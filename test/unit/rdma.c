@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The engine's pure parts. The engine as a whole is tested on the verbs model. */
+#include "btl/mca/pending.h"
 #include "btl/rdma/conn.h"
 #include "btl/rdma/hello.h"
 #include "btl/rdma/route.h"
@@ -122,6 +123,32 @@ static void the_largest_queue_is_taken_in_any_order(void **unused)
     }
 }
 
+/* Some operation is always in flight, and each ends within OPERATIONS steps. */
+static void a_flush_waits_for_earlier_operations_and_not_for_ever(void **unused)
+{
+    enum { OPERATIONS = 8, FLUSHES = 3 };
+    struct ferry_pending pending = {.generation = UINT32_MAX - 100};
+    struct ferry_flush flushes[FLUSHES];
+    uint32_t *counts[OPERATIONS];
+    uint64_t random = unit_seed(), began[FLUSHES] = {0};
+    for (int at = 0; at < OPERATIONS; at++)
+        counts[at] = ferry_pending_begin(&pending, true);
+    for (int at = 0; at < FLUSHES; at++)
+        flushes[at] = ferry_flush_begin(&pending);
+    for (uint64_t step = 1; step < 100000; step++) {
+        uint32_t *oldest = counts[step % OPERATIONS];
+        counts[step % OPERATIONS] = ferry_pending_begin(&pending, true);
+        ferry_pending_end(oldest, true);
+        size_t at = unit_random(&random) % FLUSHES;
+        assert_true(step - began[at] < 200);
+        if (ferry_flush_is_done(&flushes[at], &pending)) {
+            assert_true(step - began[at] >= OPERATIONS);
+            flushes[at] = ferry_flush_begin(&pending);
+            began[at] = step;
+        }
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -132,6 +159,7 @@ int main(void)
         cmocka_unit_test(queue_strings_from_sites_are_read),
         cmocka_unit_test(wrong_queue_strings_are_refused),
         cmocka_unit_test(the_largest_queue_is_taken_in_any_order),
+        cmocka_unit_test(a_flush_waits_for_earlier_operations_and_not_for_ever),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
