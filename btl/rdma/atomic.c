@@ -40,13 +40,28 @@ static void post(struct ferry_channel *channel, struct ferry_piece *piece)
     ferry_burst_post(&burst);
 }
 
+/* The peer may have given a handshake up while this rank computed, and an atomic must not be lost to that.
+ * Returns whether the link is known to work. If not, a completion will come and pump the channel. */
+static bool prove(struct ferry_link *link)
+{
+    struct ferry_burst burst;
+    if (link->is_greeted || link->has_completed)
+        return true;
+    if ((int16_t)(link->signalled - link->retired) <= 0) {
+        ferry_burst_begin(&burst, link);
+        ferry_burst_add_probe(&burst, NULL);
+        ferry_burst_post(&burst);
+    }
+    return false;
+}
+
 static bool start(struct ferry_channel *channel, struct ferry_piece *piece, enum ferry_atomic_way way)
 {
     if (way == FERRY_BY_MESSAGE) {
         uint32_t ticket = ferry_free_ticket(channel, FERRY_TICKETS);
         return ticket < FERRY_TICKETS && ferry_piece_ask(channel, piece, ticket);
     }
-    if (!ferry_link_takes_piece(channel->link))
+    if (!ferry_link_takes_piece(channel->link) || !prove(channel->link))
         return false;
     if (!(piece->result = ferry_bounce_take(channel->engine, 8))) {
         ferry_pump_later(channel);

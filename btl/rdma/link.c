@@ -38,8 +38,10 @@ struct ferry_link *ferry_link_make(struct ferry_conn *conn, struct ferry_port *p
     ferry_list_init(&link->own_inbox.blocks);
     errno = ENOMEM;
     if ((conn->role != FERRY_ROLE_MESSAGES || ferry_inbox_open(link)) &&
-        ferry_table_add(&engine->links, link->serial, link))
+        ferry_table_add(&engine->links, link->serial, link)) {
+        engine->link_count++;
         return link;
+    }
     int error = errno;
     ferry_blocks_destroy(engine, &link->own_inbox.blocks);
     free(link);
@@ -153,6 +155,7 @@ static void destroy(struct ferry_link *link)
     ferry_block_destroy(engine, link->ring_block);
     ferry_blocks_destroy(engine, &link->own_inbox.blocks);
     ferry_pump(link->channel);
+    engine->link_count--;
     free(link->why);
     free(link);
 }

@@ -137,6 +137,7 @@ void ferry_send_completed(struct ferry_rdma *engine, const struct ibv_wc *comple
         ferry_link_completion_failed(link, completion);
         return;
     }
+    link->has_completed = true;
     uint16_t position = (uint16_t)(completion->wr_id >> 16);
     /* A write that holds nothing may complete after its slot was retired, and the slot may be another's by
      * now. */

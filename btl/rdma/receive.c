@@ -255,11 +255,20 @@ static FERRY_NOINLINE void poll_rings(struct ferry_rdma *engine)
     }
 }
 
+/* Receiving returns credits, so under a flood a queue never empties. This stops after all that it can hold.
+ */
+static void drain_port(struct ferry_port *port)
+{
+    enum { MOST_FOR_A_LINK = FERRY_SEND_DEPTH + 2 * FERRY_MOST_WINDOW };
+    int64_t left = port->inbox.count + (port->engine->link_count + INT64_C(1)) * MOST_FOR_A_LINK;
+    for (int count = 1; count > 0 && left > 0; left -= count)
+        count = poll_port(port);
+}
+
 void ferry_receive_all(struct ferry_rdma *engine)
 {
     for (unsigned at = 0; at < engine->port_count; at++)
-        while (poll_port(&engine->ports[at]) > 0)
-            ;
+        drain_port(&engine->ports[at]);
     poll_rings(engine);
 }
 

@@ -43,8 +43,8 @@ void ferry_ring_consider(struct ferry_link *link)
 {
     struct ferry_rdma *engine = link->port->engine;
     const struct ferry_rdma_settings *settings = engine->settings;
-    if (!link->is_open || link->channel->counts.reposted < settings->eager_rdma_threshold ||
-        engine->is_leaving)
+    if (!link->is_open || link->is_broken ||
+        link->channel->counts.reposted < settings->eager_rdma_threshold || engine->is_leaving)
         return;
     link->was_offered_ring = true;
     if (!is_wanted(link) || engine->ring_count >= settings->max_eager_rdma)

@@ -38,8 +38,10 @@ static bool send_slowly(struct ferry_channel *channel, struct ferry_frag *frag, 
     if (was_stalled)
         return false;
     ferry_pump(channel);
-    channel->engine->counters.credit_stalls += channel->backlog.first && channel->link;
-    return !channel->backlog.first;
+    /* The pump may have sent it, and queued requests of its own. */
+    bool is_waiting = channel->backlog.first == &frag->queued;
+    channel->engine->counters.credit_stalls += is_waiting && channel->link;
+    return !is_waiting;
 }
 
 bool ferry_rdma_send(struct ferry_peer *peer, struct ferry_frag *frag, uint8_t tag, size_t length)

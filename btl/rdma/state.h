@@ -91,6 +91,7 @@ struct ferry_link {
     uint32_t serial; /* its low half is the epoch */
     uint32_t attempt;
     bool is_caller, is_established, is_greeted, is_open, is_broken, is_fenced, was_offered_ring;
+    bool has_completed; /* a request */
 
     /* Positions in the send queue. Slots before `retired` are free; none from `signalled` on will complete.
      */
@@ -217,6 +218,7 @@ struct ferry_rdma {
     size_t pinned_bytes;
 
     struct ferry_table peers, links, regions; /* by id, by serial while unfenced, and by number */
+    uint32_t link_count;                      /* the fenced ones too */
     uint32_t last_link, last_region, laned_channels;
     struct ferry_channel *mirror; /* the other end of this rank's connection to itself */
     struct ferry_list channels, starved, timers, fenced;

@@ -30,7 +30,7 @@ CLUSTER_LIBS = libcluster.la libmodel.la librdma.la libverbs.la libbase.la $(CMO
 
 MODEL_TESTS += test/model/engine/traffic test/model/engine/connections test/model/engine/recovery \
 	test/model/engine/malformed test/model/engine/scale test/model/engine/footprint \
-	test/model/engine/addressing test/model/engine/sockets test/model/engine/locality
+	test/model/engine/addressing test/model/engine/sockets test/model/engine/locality test/model/engine/scarcity
 test_model_engine_traffic_SOURCES = test/model/engine/traffic.c
 test_model_engine_traffic_CFLAGS = $(TEST_CFLAGS)
 test_model_engine_traffic_LDADD = $(CLUSTER_LIBS)
@@ -58,3 +58,7 @@ test_model_engine_sockets_LDADD = $(CLUSTER_LIBS)
 test_model_engine_locality_SOURCES = test/model/engine/locality.c
 test_model_engine_locality_CFLAGS = $(TEST_CFLAGS)
 test_model_engine_locality_LDADD = libverbs.la libbase.la $(CMOCKA_LIBS)
+test_model_engine_scarcity_SOURCES = test/model/engine/scarcity.c
+test_model_engine_scarcity_CFLAGS = $(TEST_CFLAGS)
+test_model_engine_scarcity_LDFLAGS = -Wl,--wrap=malloc,--wrap=realloc
+test_model_engine_scarcity_LDADD = $(CLUSTER_LIBS)

@@ -97,11 +97,14 @@ static void pause_in_handshake(uint64_t seed)
     cluster_start(seed, (struct layout){variant_of(seed), .ranks = 2, .options = SMALL_BUFFERS});
     struct rank *absent = &cluster.ranks[fabric_random(2)];
 
+    open_counter(1, true);
     send_message(0, 1, 100);
     run_steps(fabric_random(40));
     absent->is_computing = true;
     run_for((1 + fabric_random(150)) * FABRIC_SECOND);
     absent->is_computing = false;
+    for (int added = 0; added < 4; added++)
+        start_atomic(0, 1);
     send_message(1, 0, 100);
     finish_work();
     cluster_stop();
@@ -110,7 +113,7 @@ static void pause_in_handshake(uint64_t seed)
 
 static void a_handshake_survives_a_long_pause_at_either_end(void **state)
 {
-    run_seeds(pause_in_handshake, 3 * VARIANTS, 10);
+    run_seeds(pause_in_handshake, 12 * VARIANTS, 10);
 }
 
 static void small_job(void)

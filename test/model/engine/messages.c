@@ -133,4 +133,6 @@ void work_deliver(struct ferry_peer *peer, uint8_t tag, void *data, size_t lengt
         trial_fail("message %u from rank %u to rank %u, of %zu bytes, is not what was sent", (unsigned)number,
                    (unsigned)peer->id, rank->number, length);
     work.messages -= work.messages > 0;
+    if (work.on_delivery)
+        work.on_delivery();
 }

@@ -188,7 +188,7 @@ static void is_done(struct ferry_task *task)
 
 static void start(struct rank *rank, unsigned to, struct operation plan)
 {
-    struct operation *operation = malloc(sizeof *operation);
+    struct operation *operation = calloc(1, sizeof *operation);
 
     require(operation);
     *operation = plan;

@@ -342,6 +342,45 @@ static void waiting_messages_are_coalesced(void **state)
     run_seeds(coalesce, 2 * VARIANTS, 16);
 }
 
+enum { ENDLESS = 20000 };
+
+static unsigned flooded;
+
+/* The sender and the fabric run while the receiver is inside a delivery, as on processors of their own. */
+static void flood_on(void)
+{
+    struct rank *sender = &cluster.ranks[1];
+
+    if (++flooded > ENDLESS || !work.operations)
+        return;
+    rank_enter(sender);
+    while (work.messages < 64)
+        send_message(1, 0, 8);
+    ferry_rdma_progress(sender->engine);
+    fabric_run_for(20 * FABRIC_US);
+    rank_enter(cluster.ranks);
+}
+
+static void call_while_flooded(uint64_t seed)
+{
+    cluster_start(seed, (struct layout){variant_of(seed), .ranks = 3,
+                                        .options = "use_eager_rdma=0 use_message_coalescing=0"});
+    connect_pair(1, 0);
+    flooded = 0;
+    work.on_delivery = flood_on;
+    send_message(1, 0, 8);
+    fabric_run_for(FABRIC_MS);
+    start_transfer(0, 2, FERRY_OP_GET, 8, PIN_BOTH);
+    finish_work();
+    require(flooded > 0 && flooded < ENDLESS);
+    finish_cleanly();
+}
+
+static void a_flood_does_not_keep_its_receiver_from_other_peers(void **state)
+{
+    run_seeds(call_while_flooded, PROFILES, 200);
+}
+
 static bool has_left(void)
 {
     return ferry_rdma_has_left(cluster.ranks->engine);
@@ -457,6 +496,7 @@ int main(void)
         cmocka_unit_test(a_counter_is_exact_for_its_owner_its_host_and_others),
         cmocka_unit_test(the_eager_ring_survives_scrambled_placement),
         cmocka_unit_test(waiting_messages_are_coalesced),
+        cmocka_unit_test(a_flood_does_not_keep_its_receiver_from_other_peers),
         cmocka_unit_test(other_messages_overtake_bulk_but_a_goodbye_does_not),
         cmocka_unit_test(a_tight_memlock_limit_only_slows_things),
         cmocka_unit_test(no_memlock_at_all_is_explained),

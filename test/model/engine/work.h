@@ -17,11 +17,12 @@ const char *work_pending(void);
 struct work {
     uint64_t messages, callbacks, operations; /* unfinished */
     unsigned failed;                          /* callbacks that said so */
-    unsigned echoes;     /* percent of messages that are answered from inside `deliver` */
-    size_t overreach;    /* bytes by which transfers miss their remote buffer */
-    size_t bulk_length;  /* messages of this length are sent as bulk */
-    uint64_t bulk_ahead; /* how many of them had arrived before the last other message */
-    bool may_be_garbled; /* the test tampers with messages */
+    unsigned echoes;           /* percent of messages that are answered from inside `deliver` */
+    void (*on_delivery)(void); /* may be NULL */
+    size_t overreach;          /* bytes by which transfers miss their remote buffer */
+    size_t bulk_length;        /* messages of this length are sent as bulk */
+    uint64_t bulk_ahead;       /* how many of them had arrived before the last other message */
+    bool may_be_garbled;       /* the test tampers with messages */
 };
 
 extern struct work work;

@@ -16,14 +16,14 @@ static LIST_HEAD(, block) blocks;
 
 void *fabric_alloc(size_t size)
 {
-    struct block *block = malloc(sizeof(*block) + size);
+    struct block *block = calloc(1, sizeof(*block) + size);
 
     if (!block) {
         perror("fabric model");
         abort();
     }
     LIST_INSERT_HEAD(&blocks, block, link);
-    return memset(block->bytes, 0, size);
+    return block->bytes;
 }
 
 void fabric_free(void *memory)
