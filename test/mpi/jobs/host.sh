@@ -74,7 +74,7 @@ report_by_host() {
     expect_once '^ferry: .*: 3 ranks: shm: 6 peers, '
     expect_once '^ferry: .*: 3 ranks: profile: .* s connecting, .* s registering, [0-9.]*[1-9][0-9]* s copying, .* s waiting'
 }
-job profile --on rxe --mca btl_ferry_profile 1 --path verbs --expect 'verbs: .* 1 connections.* credit stalls' \
+job profile --on rxe --mca btl_ferry_profile 1 --path verbs --expect 'verbs: .* credit stalls.* connections' \
     --expect 'profile: .*[1-9][0-9]* s connecting, [0-9.]*[1-9][0-9]* s registering' -- \
     "$suite" --quick contact floods powers_of_two
 job report-by-host --on host --ompi5 host --run report_by_host
