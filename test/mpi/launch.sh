@@ -72,8 +72,10 @@ find_ordinary_user() {
         become=(lab-user)
     elif ((EUID == 0)); then
         become=(setpriv --reuid nobody --regid nogroup --clear-groups)
-        # A build in root's home is out of that user's sight.
-        "${become[@]}" test -x "$suite" || become+=(--inh-caps +dac_read_search --ambient-caps +dac_read_search)
+        # A build in root's home is out of that user's sight. mpirun asks access(), which heeds the right to look
+        # only with that secure bit.
+        "${become[@]}" test -x "$suite" ||
+            become+=(--securebits +no_setuid_fixup --inh-caps +dac_read_search --ambient-caps +dac_read_search)
         become+=(env "HOME=$scratch")
     fi
 }

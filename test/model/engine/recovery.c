@@ -207,7 +207,9 @@ static void lose_and_regain_rail(uint64_t seed)
         require(carried_by(rail) == 0);
         fabric_restore_port(port_of(rank, rail));
         run_for(15 * FABRIC_SECOND);
-        require(carried_by(rail) > 0);
+        /* A call is refused while the peer's manager remembers its queue pair's number. */
+        require(carried_by(rail) > 0 ||
+                (log_mentions(FERRY_DETAIL, "still remembers") && carried_by(rail) > 0));
     }
     require(log_count(FERRY_EVENT) >= 4 && log_count(FERRY_EVENT) <= 24);
     require(cluster_total(failovers) > 0 && cluster_total(connections) > cluster_total(peers));

@@ -31,6 +31,7 @@ job shm-undumpable --on host --user --once ferry: --once "$no_attach_line" -- "$
 need_namespaces() {
     as_user unshare --user --map-current-user --pid --fork --mount-proc true 2>/dev/null ||
         skip "an ordinary user may not make namespaces here"
+    as_user unshare --user --map-current-user test -x "$suite" || skip "an ordinary user cannot see the build"
 }
 
 # Each rank is process 1 of its own namespace, so a peer's PID names the rank itself.
