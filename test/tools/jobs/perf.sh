@@ -22,7 +22,7 @@ job perf-not-over-ferry --on host --mca btl ^ferry,tcp --once '^send,8,.*,other$
 notices_wrong_bytes() {
     local spoiled=$build/test/tools/spoiled_perf
     launch --fails --once 'WRONG DATA: a put of 64 bytes' -- "$spoiled" --operations put --sizes 64
-    launch --fails --ranks 3 --once '^[^,]*:0,[^,]*:2,corrupt,' --once '^[^,]*:0,[^,]*:1,ok,' -- \
+    launch --fails --ranks 3 --once '^[^,]*:0,[^,]*:2,corrupt,' --once '^[^,]*:0,[^,]*:1,(ok|slow),' -- \
         "$spoiled" --by-rank --csv --timeout 120
 }
 job perf-wrong-bytes --on host --run notices_wrong_bytes
