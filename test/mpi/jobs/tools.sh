@@ -18,6 +18,8 @@ check_finds_small_memlock() {
     expect_once '^warning +pml: .*outranks ob1'
     info 1 lab-user -l 64 "$ferry_info" --check
     expect_once '^error +memlock: .* 64 KiB'
+    info 0 prlimit --memlock=65536 "$ferry_info" --check
+    expect_once '^warning +memlock: .* 64 KiB, which binds ordinary users'
 }
 job check-memlock --on rxe --run check_finds_small_memlock
 
@@ -34,6 +36,15 @@ check_finds_unusable_ports() {
     expect_once '^warning +port: rxe0:1.*no IP address'
 }
 job check-ports --on rxe --run check_finds_unusable_ports
+
+check_finds_what_the_device_refuses() {
+    printf '[all]\nspeed = 11\n' >"$scratch/devices.ini"
+    info 0 "OMPI_MCA_btl_ferry_device_param_files=$scratch/devices.ini" "$ferry_info" --check
+    expect_once "^warning +device: .*line 2: 'speed = 11'"
+    info 1 "LD_PRELOAD=$build/test/mpi/.libs/old_kernel.so" OMPI_MCA_btl_ferry_want_fork_support=1 "$ferry_info" --check
+    expect_once '^error +verbs: .*would fail: ibv_fork_init'
+}
+job check-device --on rxe --run check_finds_what_the_device_refuses
 
 check_passes_without_device() {
     info 0 "$ferry_info" --check
