@@ -176,10 +176,11 @@ static int send_at_once(mca_btl_base_module_t *module, struct mca_btl_base_endpo
     struct ferry_shm_peer *peer = ferry_shm_peer_at(endpoint);
     size_t length = header_size + payload_size;
     if (ferry_host_is_threaded() || length > FERRY_SHM_FIRST_LINE ||
-        !ferry_shm_outlet_has_room(&peer->outlet, 0) || (payload_size && !ferry_host_is_plain(convertor)))
+        !ferry_shm_outlet_has_room(&peer->outlet, length) ||
+        (payload_size && !ferry_host_is_plain(convertor)))
         return send_any_at_once(module, endpoint, convertor, header, header_size, payload_size, order, flags,
                                 tag, descriptor);
-    struct ferry_shm_record *record = ferry_shm_outlet_begin(&peer->outlet, 0);
+    struct ferry_shm_record *record = ferry_shm_outlet_begin(&peer->outlet, length);
     const char *payload = payload_size ? ferry_host_position(convertor) : NULL;
     ferry_shm_copy_short(ferry_shm_payload(record), header, header_size);
     ferry_shm_copy_short(ferry_shm_payload(record) + header_size, payload, payload_size);

@@ -10,7 +10,7 @@
 #include <stdint.h>
 
 enum {
-    FERRY_SHM_VERSION = 1,
+    FERRY_SHM_VERSION = 2,
     FERRY_SHM_LINE = 64,
     FERRY_SHM_MAX_RINGS = 64,
     FERRY_SHM_SLOTS = 512,
@@ -43,8 +43,8 @@ struct ferry_shm_key {
     uint32_t unused;
 };
 
-/* A record starts on a line, and its payload follows. In the queue, the last 8 bytes of its last line name
- * the sender. */
+/* A record starts on a line, or in a ring on half of one, and its payload follows. In the queue, the last 8
+ * bytes of its last line name the sender. */
 struct ferry_shm_record {
     uint32_t stamp; /* written last: see ferry_shm_stamp */
     uint16_t length;
@@ -149,6 +149,7 @@ _Static_assert(offsetof(struct ferry_shm_header, sleeping) == 128 &&
                    sizeof(struct ferry_shm_header) == 74368,
                "header");
 _Static_assert(sizeof(struct ferry_shm_header) <= FERRY_SHM_QUEUE_OFFSET, "the queue follows the header");
-_Static_assert(FERRY_SHM_MAX_LENGTH + FERRY_SHM_LINE <= FERRY_SHM_OVERHANG, "any record fits the overhang");
+_Static_assert(FERRY_SHM_MAX_LENGTH + 2 * FERRY_SHM_LINE <= FERRY_SHM_OVERHANG,
+               "any record fits the overhang");
 
 #endif

@@ -28,7 +28,7 @@ static bool act_on(struct ferry_shm_peer *peer, struct ferry_shm_record *record,
     struct ferry_shm *shm = peer->shm;
     switch (record->kind) {
     case FERRY_SHM_MESSAGE:
-        ferry_shm_prefetch(record, ferry_shm_span(length));
+        ferry_shm_prefetch(record, sizeof *record + length);
         ferry_shm_unlock(shm);
         shm->host.deliver(peer, record->tag, ferry_shm_payload(record), length);
         ferry_shm_lock(shm);
@@ -68,7 +68,6 @@ void ferry_shm_take(struct ferry_shm *shm, struct ferry_shm_inlet *inlet, struct
     if (!act_on(peer, record, length))
         ferry_shm_peer_lose(peer,
                             "it sent a request that makes no sense. Look for a stray write in the program");
-    if (inlet->peer ? ferry_shm_inlet_pass(inlet, ferry_shm_span(length))
-                    : ferry_shm_inlet_wipe_and_pass(inlet, length))
+    if (inlet->peer ? ferry_shm_inlet_pass(inlet, length) : ferry_shm_inlet_wipe_and_pass(inlet, length))
         ferry_shm_return_room(inlet, peer);
 }

@@ -56,14 +56,15 @@ FERRY_INLINE int ferry_shm_drain(struct ferry_shm *shm, struct ferry_shm_inlet *
             ferry_shm_take(shm, inlet, record);
             continue;
         }
-        size_t span = ferry_shm_span(length);
+        uint64_t end = ferry_shm_end(inlet->position, length);
+        size_t span = (size_t)(end - inlet->position);
         ferry_shm_prefetch(record, span);
         if (count) { /* a reader that is behind will most likely find another of the same size */
             __builtin_prefetch((char *)record + span);
             ferry_shm_prefetch((void *)((char *)record + span), span);
         }
         deliver(inlet->peer, record->tag, ferry_shm_payload(record), length);
-        if (ferry_unlikely(ferry_shm_inlet_pass(inlet, span)))
+        if (ferry_unlikely(ferry_shm_inlet_move(inlet, end)))
             ferry_shm_return_room(inlet, inlet->peer);
     }
     return count;

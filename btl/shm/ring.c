@@ -64,7 +64,7 @@ static void start_inlet(struct ferry_shm_inlet *inlet, char *lines, uint64_t siz
     inlet->tail = tail;
     inlet->position = __atomic_load_n(tail, __ATOMIC_RELAXED);
     inlet->return_at = inlet->position + size / RETURNS_PER_LAP;
-    ferry_shm_inlet_pass(inlet, 0);
+    ferry_shm_inlet_move(inlet, inlet->position);
 }
 
 void ferry_shm_inlet_from_queue(struct ferry_shm_inlet *inlet, struct ferry_shm_header *segment)
@@ -90,7 +90,7 @@ void ferry_shm_inlet_copy(struct ferry_shm_inlet *to, const struct ferry_shm_inl
     to->lines = from->lines;
     to->tail = from->tail;
     to->peer = from->peer;
-    ferry_shm_inlet_pass(to, 0);
+    ferry_shm_inlet_move(to, to->position);
 }
 
 bool ferry_shm_inlet_wipe_and_pass(struct ferry_shm_inlet *inlet, size_t length)
@@ -100,7 +100,7 @@ bool ferry_shm_inlet_wipe_and_pass(struct ferry_shm_inlet *inlet, size_t length)
         struct ferry_shm_record *line = ferry_shm_record_at(inlet->lines, inlet->mask, inlet->position + at);
         __atomic_store_n(&line->stamp, 0, __ATOMIC_RELAXED);
     }
-    return ferry_shm_inlet_pass(inlet, span);
+    return ferry_shm_inlet_move(inlet, inlet->position + span);
 }
 
 void ferry_shm_inlet_return_room(struct ferry_shm_inlet *inlet)

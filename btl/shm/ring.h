@@ -3,7 +3,7 @@
  *
  * A record is published by one release store of its stamp, and read in place. Room comes back by a release
  * store of the tail, an eighth of the ring at a time. Old payload must never pass for a stamp: a ring's
- * writer checks the line behind each record before it publishes that, and the queue's reader wipes what it
+ * writer checks the place behind each record before it publishes that, and the queue's reader wipes what it
  * has read. */
 #ifndef FERRY_BTL_SHM_RING_H
 #define FERRY_BTL_SHM_RING_H
@@ -17,6 +17,7 @@ struct ferry_shm_peer;
 
 struct ferry_shm_outlet {
     uint64_t head;
+    uint64_t end;   /* of the record that has been started */
     uint64_t limit; /* of the room known to be free. Always 0 for the queue, which has no fast path. */
     uint64_t mask;
     char *lines; /* NULL in an outlet that takes nothing */
@@ -36,14 +37,19 @@ struct ferry_shm_inlet {
     struct ferry_shm_peer *peer; /* NULL for the queue */
 };
 
-FERRY_INLINE size_t ferry_shm_span(size_t length)
+/* In a ring, two of the shortest records share a line, so a stream of them moves half as many. Any other
+ * record ends with its last line. */
+FERRY_INLINE uint64_t ferry_shm_end(uint64_t position, size_t length)
 {
-    return ferry_round_up(sizeof(struct ferry_shm_record) + length, FERRY_SHM_LINE);
+    size_t size = sizeof(struct ferry_shm_record) + length;
+    if (size <= FERRY_SHM_LINE / 2)
+        return position + FERRY_SHM_LINE / 2;
+    return ((position + size - 1) | (FERRY_SHM_LINE - 1)) + 1;
 }
 
 FERRY_INLINE size_t ferry_shm_queue_span(size_t length)
 {
-    return ferry_shm_span(length + sizeof(uint64_t));
+    return ferry_round_up(sizeof(struct ferry_shm_record) + length + sizeof(uint64_t), FERRY_SHM_LINE);
 }
 
 FERRY_INLINE struct ferry_shm_record *ferry_shm_record_at(char *lines, uint64_t mask, uint64_t position)
@@ -63,14 +69,13 @@ FERRY_INLINE uint64_t *ferry_shm_queue_sender(struct ferry_shm_record *record, s
 
 FERRY_INLINE bool ferry_shm_outlet_has_room(const struct ferry_shm_outlet *outlet, size_t length)
 {
-    return outlet->head + ferry_shm_span(length) <= outlet->limit;
+    return ferry_shm_end(outlet->head, length) <= outlet->limit;
 }
 
 /* Starts a record in a ring that has room. */
-FERRY_INLINE struct ferry_shm_record *ferry_shm_outlet_begin(const struct ferry_shm_outlet *outlet,
-                                                             size_t length)
+FERRY_INLINE struct ferry_shm_record *ferry_shm_outlet_begin(struct ferry_shm_outlet *outlet, size_t length)
 {
-    uint64_t end = outlet->head + ferry_shm_span(length);
+    uint64_t end = outlet->end = ferry_shm_end(outlet->head, length);
     struct ferry_shm_record *record = ferry_shm_record_at(outlet->lines, outlet->mask, outlet->head);
     struct ferry_shm_record *behind = ferry_shm_record_at(outlet->lines, outlet->mask, end);
     if (ferry_unlikely(behind->stamp == ferry_shm_stamp(end)))
@@ -86,7 +91,7 @@ FERRY_INLINE void ferry_shm_outlet_publish(struct ferry_shm_outlet *outlet, stru
                                            enum ferry_shm_kind kind, uint8_t tag, size_t length)
 {
     uint64_t position = outlet->head;
-    outlet->head = position + ferry_shm_span(length);
+    outlet->head = outlet->end;
     record->length = (uint16_t)length;
     record->tag = tag;
     record->kind = (uint8_t)kind;
@@ -110,13 +115,19 @@ FERRY_INLINE struct ferry_shm_record *ferry_shm_inlet_peek(const struct ferry_sh
 }
 
 /* Returns whether it is time for ferry_shm_inlet_return_room. */
-FERRY_INLINE bool ferry_shm_inlet_pass(struct ferry_shm_inlet *inlet, size_t span)
+FERRY_INLINE bool ferry_shm_inlet_move(struct ferry_shm_inlet *inlet, uint64_t position)
 {
-    uint64_t position = inlet->position += span;
+    inlet->position = position;
     __atomic_store_n(&inlet->next, ferry_shm_record_at(inlet->lines, inlet->mask, position),
                      __ATOMIC_RELAXED);
     __atomic_store_n(&inlet->stamp, ferry_shm_stamp(position), __ATOMIC_RELAXED);
     return position >= inlet->return_at;
+}
+
+/* The same, past a record in a ring. */
+FERRY_INLINE bool ferry_shm_inlet_pass(struct ferry_shm_inlet *inlet, size_t length)
+{
+    return ferry_shm_inlet_move(inlet, ferry_shm_end(inlet->position, length));
 }
 
 /* The same for the queue. */

@@ -31,7 +31,7 @@ static int free_segment(void **state)
 static size_t next_length(uint64_t *random)
 {
     uint64_t bits = unit_random(random);
-    return (bits >> 8) % (bits % 32 ? 300 : FERRY_SHM_MAX_LENGTH + 1);
+    return (bits >> 8) % (bits % 2 ? 32 : bits % 32 ? 300 : FERRY_SHM_MAX_LENGTH + 1);
 }
 
 static void *write_records(void *argument)
@@ -67,8 +67,7 @@ static void check_record(struct ferry_shm_record *record, int number, uint64_t *
 
 static void pass(struct ferry_shm_inlet *inlet, size_t length, bool is_queue)
 {
-    if (is_queue ? ferry_shm_inlet_wipe_and_pass(inlet, length)
-                 : ferry_shm_inlet_pass(inlet, ferry_shm_span(length)))
+    if (is_queue ? ferry_shm_inlet_wipe_and_pass(inlet, length) : ferry_shm_inlet_pass(inlet, length))
         ferry_shm_inlet_return_room(inlet);
 }
 
@@ -113,7 +112,7 @@ static void queue_keeps_each_writers_order(void **state)
     assert_null(ferry_shm_inlet_peek(&inlet));
 }
 
-/* Every line of every payload starts with the stamp that its place will need in the next lap. */
+/* Every half line of every payload starts with the stamp that its place will need in the next lap. */
 static void forge_stamps(struct ferry_shm_outlet *outlet, struct ferry_shm_inlet *inlet, bool is_queue)
 {
     uint64_t random = unit_seed();
@@ -121,8 +120,8 @@ static void forge_stamps(struct ferry_shm_outlet *outlet, struct ferry_shm_inlet
         size_t length = next_length(&random);
         struct ferry_shm_record *record = ferry_shm_outlet_reserve(outlet, length);
         assert_non_null(record);
-        for (size_t at = FERRY_SHM_LINE; at + sizeof record->stamp <= sizeof *record + length;
-             at += FERRY_SHM_LINE)
+        for (size_t at = FERRY_SHM_LINE / 2; at + sizeof record->stamp <= sizeof *record + length;
+             at += FERRY_SHM_LINE / 2)
             record[at / sizeof *record].stamp = ferry_shm_stamp(outlet->head + at + outlet->mask + 1);
         ferry_shm_outlet_publish(outlet, record, FERRY_SHM_MESSAGE, 0, length);
         assert_ptr_equal(ferry_shm_inlet_peek(inlet), record);
