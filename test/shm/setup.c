@@ -9,7 +9,6 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 static void the_door_opens_only_to_the_token(void **state)
